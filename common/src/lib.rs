@@ -1,0 +1,9 @@
+//! What the keeper and the server both need. Nothing here knows of znodes, tables or Arrow.
+
+pub mod clock;
+pub mod codec;
+pub mod durable;
+pub mod frame;
+pub mod net;
+pub mod peer;
+pub mod random;
