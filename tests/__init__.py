@@ -1,0 +1,1 @@
+"""Black-box tests, SQL scripts and the benchmark. docs/testing.md is the guide."""

@@ -1,0 +1,1 @@
+"""Tests that drive real rafthouse processes the way a user does."""

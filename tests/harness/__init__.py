@@ -1,0 +1,1 @@
+"""What the tests and the benchmark share: real processes on loopback, clients for them, and real ClickHouse."""

@@ -1,0 +1,1 @@
+"""SQL scripts whose expected output is recorded from real ClickHouse."""

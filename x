@@ -1,0 +1,132 @@
+#!/usr/bin/env bash
+# The project's one entry point. Each command first installs whatever it needs and the machine lacks.
+set -euo pipefail
+cd "$(dirname "$0")"
+# shellcheck source=.ci/env
+. .ci/env
+venv=$RAFTHOUSE_CACHE/venv
+
+usage() {
+  cat <<'TEXT'
+usage: ./x COMMAND [ARGUMENTS]
+
+  demo     build, then run three nodes with sample rows until Ctrl-C
+  test     run every test, Rust and Python
+  pytest   run only the Python tests; takes pytest's arguments
+  record   record the expected output of SQL scripts from real ClickHouse
+  lint     check formatting, lints and types
+  bench    measure a release build beside ZooKeeper and ClickHouse; see ./x bench --help
+TEXT
+}
+
+fail() {
+  echo "x: $*" >&2
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+apt_get() {
+  has apt-get || fail "this machine lacks what Debian calls: ${*:2}. Install the equivalent, then run this again."
+  ((EUID == 0)) || has sudo || fail "as root, run: apt-get $*"
+  echo "x: apt-get $*" >&2
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq --no-install-recommends "$@"
+}
+
+has_libclang() {
+  local folder
+  for folder in "${LIBCLANG_PATH:-/usr/lib64}" /usr/lib /usr/lib/llvm-*/lib /Library/Developer/CommandLineTools/usr/lib; do
+    if compgen -G "$folder/libclang.*" >/dev/null; then return 0; fi
+  done
+  return 1
+}
+
+set_up_rust() {
+  has cargo || fail "Rust is needed: https://rustup.rs"
+  local missing=()
+  has c++ || missing+=(g++)
+  has_libclang || missing+=(libclang-dev)
+  ((${#missing[@]} == 0)) || apt_get install "${missing[@]}"
+
+  if [[ -z ${ROCKSDB_LIB_DIR:-} ]] && has micromamba; then
+    # The version that the rocksdb crate bundles.
+    micromamba create --yes --quiet --prefix "$RAFTHOUSE_CACHE/rocksdb" --override-channels -c conda-forge rocksdb=11.8.1
+    . .ci/env
+  fi
+}
+
+set_up_python() {
+  cmp -s tests/requirements.txt "$venv/requirements.txt" && return
+  python3 -c 'import ensurepip' 2>/dev/null || apt_get install python3-venv
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "python3 must be 3.11 or later"
+  python3 -m venv "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement tests/requirements.txt
+  cp tests/requirements.txt "$venv/requirements.txt"
+}
+
+# Installing the ClickHouse server's package would start a system service, so only its libraries are installed and
+# the server itself is unpacked into the cache. Debian's `zookeeper` has no service; that is in `zookeeperd`.
+set_up_peers() {
+  [[ -e /usr/share/java/zookeeper.jar ]] || apt_get install zookeeper
+  local folder=$RAFTHOUSE_CACHE/clickhouse
+  [[ -x $folder/usr/sbin/clickhouse-server ]] && return
+  apt_get install clickhouse-common
+  mkdir -p "$folder"
+  (cd "$folder" && apt-get -qq download clickhouse-server && dpkg-deb --extract clickhouse-server_*.deb .)
+}
+
+# Every cargo command names the whole workspace, so that dependencies are built with one set of features.
+build() {
+  set_up_rust
+  cargo build --workspace --locked "$@"
+}
+
+command=${1:-help}
+shift || true
+case $command in
+demo)
+  build
+  exec "$CARGO_TARGET_DIR/debug/rafthouse" demo "$@"
+  ;;
+test)
+  (($# == 0)) || fail "test takes no arguments; ./x pytest does"
+  set_up_rust
+  cargo test --workspace --locked
+  exec ./x pytest
+  ;;
+pytest)
+  set_up_python
+  build
+  exec "$venv/bin/python" -m pytest "$@"
+  ;;
+record)
+  set_up_python
+  exec "$venv/bin/python" -m tests.sql.record "$@"
+  ;;
+lint)
+  set_up_python
+  set_up_rust
+  cargo fmt --all --check
+  cargo clippy --workspace --locked --all-targets -- -D warnings
+  "$venv/bin/ruff" check
+  "$venv/bin/ruff" format --check
+  "$venv/bin/mypy"
+  ;;
+bench)
+  set_up_python
+  "$venv/bin/python" -m tests.bench --check-arguments "$@"
+  set_up_peers
+  build --release
+  exec "$venv/bin/python" -m tests.bench "$@"
+  ;;
+help | -h | --help) usage ;;
+*)
+  usage >&2
+  exit 2
+  ;;
+esac
