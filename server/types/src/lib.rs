@@ -1,13 +1,21 @@
 //! ClickHouse's types on Arrow arrays, and the ways they are written down: in parts, as text, and in data formats.
 
 pub mod calendar;
+pub mod codec;
 mod data_type;
 mod error;
+pub mod frame;
+pub mod hash;
+pub mod row_binary;
+#[cfg(test)]
+mod testing;
 mod time_zone;
 mod type_name;
 mod value;
+mod views;
 
 pub use data_type::{Column, DataType, arrow_schema};
 pub use error::{Code, Error, Result};
+pub use hash::ContentHasher;
 pub use time_zone::TimeZone;
 pub use value::{Native, Value, array_from_values};

@@ -61,7 +61,7 @@ impl Value {
                 let Some(one) = one.as_binary_view_opt() else { return Ok(Arc::new(NullArray::new(rows))) };
                 let views = vec![one.views()[0]; rows].into();
                 // SAFETY: every view is a copy of a valid view into the same buffers.
-                Ok(Arc::new(unsafe { BinaryViewArray::new_unchecked(views, one.data_buffers().to_vec().into(), None) }))
+                Ok(Arc::new(unsafe { BinaryViewArray::new_unchecked(views, one.data_buffers().clone(), None) }))
             }
         )
     }

@@ -1,0 +1,54 @@
+//! Data for this crate's tests.
+
+use arrow::array::RecordBatch;
+use fastrand::Rng;
+
+use crate::{Column, DataType, Value, array_from_values, arrow_schema};
+
+pub fn hex(digits: &str) -> Vec<u8> {
+    let digits = digits.replace(' ', "");
+    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
+}
+
+/// Parses `a UInt8, b String`.
+pub fn columns(structure: &str) -> Vec<Column> {
+    let column = |(name, data_type): (&str, &str)| Column::new(name, data_type.parse().unwrap());
+    structure.split(", ").map(|text| column(text.split_once(' ').unwrap())).collect()
+}
+
+/// A column of every storable type, and of its Nullable.
+pub fn random_batch(seed: u64, rows: usize) -> (Vec<Column>, RecordBatch) {
+    let plain = columns(
+        "b Bool, u8 UInt8, u16 UInt16, u32 UInt32, u64 UInt64, i8 Int8, i16 Int16, i32 Int32, i64 Int64, f32 Float32, \
+         f64 Float64, s String, d Date, t DateTime, z DateTime('Asia/Tokyo')",
+    );
+    let nullable =
+        plain.iter().map(|column| Column::new(format!("n{}", column.name), column.data_type.clone().nullable()));
+    let columns: Vec<_> = plain.iter().cloned().chain(nullable).collect();
+    let mut random = Rng::with_seed(seed);
+    let arrays = columns.iter().map(|column| {
+        let values: Vec<_> = (0..rows).map(|_| random_value(&mut random, &column.data_type)).collect();
+        array_from_values(&column.data_type, &values).unwrap()
+    });
+    let batch = RecordBatch::try_new(arrow_schema(&columns), arrays.collect()).unwrap();
+    (columns, batch)
+}
+
+fn random_value(random: &mut Rng, data_type: &DataType) -> Value {
+    let spare_bits = 64 - 8 * data_type.fixed_width().unwrap_or(8) as u32;
+    let finite = |float: f64| Value::Float(if float.is_finite() { float } else { 0.5 });
+    match data_type {
+        DataType::Nullable(_) if random.u8(..4) == 0 => Value::Null,
+        DataType::Nullable(inner) => random_value(random, inner),
+        DataType::Bool => random.bool().into(),
+        DataType::Float32 => finite(f32::from_bits(random.u32(..)).into()),
+        DataType::Float64 => finite(f64::from_bits(random.u64(..))),
+        DataType::String => {
+            let alphabet = b"abN \\\"',;\t\r\n\0()[]{}/\xff\xe2\x80\xa8";
+            let length = if random.u8(..20) == 0 { random.usize(..300) } else { random.usize(..16) };
+            Value::String((0..length).map(|_| alphabet[random.usize(..alphabet.len())]).collect())
+        }
+        _ if data_type.is_signed_integer() => Value::Int(random.i64(..) >> random.u32(spare_bits..64)),
+        _ => Value::UInt(random.u64(..) >> random.u32(spare_bits..64)),
+    }
+}
