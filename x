@@ -119,9 +119,10 @@ lint)
   ;;
 bench)
   set_up_python
-  "$venv/bin/python" -m tests.bench --check-arguments "$@"
-  set_up_peers
-  build --release
+  if [[ ${1:-} != --help ]]; then
+    set_up_peers
+    build --release
+  fi
   exec "$venv/bin/python" -m tests.bench "$@"
   ;;
 help | -h | --help) usage ;;

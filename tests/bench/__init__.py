@@ -1,0 +1,1 @@
+"""The benchmark: rafthouse beside ZooKeeper and ClickHouse, in one run on one machine."""

@@ -1,0 +1,63 @@
+"""Measures rafthouse beside its peers, one system at a time, checks their answers, and prints Markdown tables."""
+
+import argparse
+import os
+import platform
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tests.bench.sections import SECTIONS, Figure, Run, Section
+from tests.bench.systems import RAFTHOUSE, TITLES
+from tests.harness.process import cache_folder
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./x bench", description=__doc__)
+    parser.add_argument("--section", action="append", choices=SECTIONS, help="only this section (repeatable)")
+    parser.add_argument("--system", action="append", choices=TITLES, help="only this system (repeatable)")
+    parser.add_argument("--workload", default="", metavar="TEXT", help="only workloads whose name contains TEXT")
+    parser.add_argument("--seconds", type=float, default=6, help="the length of each workload (default: 6)")
+    parser.add_argument("--profile", default="release", help=argparse.SUPPRESS)
+    return parser.parse_args()
+
+
+def table(workloads: Sequence[str], figures: Mapping[str, Sequence[Figure]]) -> str:
+    columns = [["Workload", *workloads]]
+    for system, measured in figures.items():
+        columns.append([TITLES[system], *(figure.text for figure in measured)])
+        if system != RAFTHOUSE and RAFTHOUSE in figures:
+            pairs = zip(figures[RAFTHOUSE], measured, strict=True)
+            columns.append(["Speed-up", *(f"{ours.per_second / peer.per_second:.2f}x" for ours, peer in pairs)])
+    padded = []
+    for title, *cells in columns:
+        width = max(map(len, [title, *cells]))
+        padded.append([cell.ljust(width) for cell in [title, "-" * width, *cells]])
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*padded, strict=True))
+
+
+def measure(section: Section, system: str, workloads: Sequence[str], arguments: argparse.Namespace) -> list[Figure]:
+    # Not the system's temporary folder: that is often in memory, where a sync costs nothing.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=cache_folder()) as folder:
+        return list(section.measure(Run(system, workloads, Path(folder), arguments.seconds, arguments.profile)))
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    measured = False
+    for name in arguments.section or SECTIONS:
+        section = SECTIONS[name]
+        workloads = [workload for workload in section.workloads if arguments.workload in workload]
+        chosen = [system for system in (RAFTHOUSE, *section.peers) if system in (arguments.system or TITLES)]
+        if workloads and chosen:
+            figures = {system: measure(section, system, workloads, arguments) for system in chosen}
+            measured = True
+            print(f"\n## {section.title}\n\n{section.method}\n\n{table(workloads, figures)}\n", flush=True)
+    if not measured:
+        raise SystemExit("no workload matches those options")
+    machine = f"{len(os.sched_getaffinity(0))} cores ({platform.machine()}), which servers and load share"
+    print(f"Speed-up is rafthouse's speed over the peer's. A {arguments.profile} build on {machine}.")
+
+
+if __name__ == "__main__":
+    main()
