@@ -7,8 +7,10 @@ mod error;
 pub mod frame;
 pub mod hash;
 pub mod row_binary;
+mod scan;
 #[cfg(test)]
 mod testing;
+pub mod text;
 mod time_zone;
 mod type_name;
 mod value;
