@@ -33,8 +33,27 @@ pub enum DataType {
     Date,
     /// Unix seconds, as a UInt32. Without a zone it is shown in the cluster's.
     DateTime(Option<TimeZone>),
+    /// A count of the unit, as an Int64. The type of `INTERVAL 1 DAY`; no table stores it.
+    Interval(IntervalUnit),
     /// The inner type's array with a null buffer. What a NULL row's slot holds is undefined.
     Nullable(Box<DataType>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum IntervalUnit {
+    Second,
+    Minute,
+    Hour,
+    Day,
+    Week,
+    Month,
+    Quarter,
+    Year,
+}
+
+impl IntervalUnit {
+    pub const ALL: [Self; 8] =
+        [Self::Second, Self::Minute, Self::Hour, Self::Day, Self::Week, Self::Month, Self::Quarter, Self::Year];
 }
 
 impl DataType {
@@ -99,6 +118,7 @@ impl DataType {
         match self {
             Self::Nothing | Self::Nullable(_) => Value::Null,
             Self::String => Value::String(Vec::new()),
+            Self::Interval(_) => Value::Int(0),
             _ if self.is_float() => Value::Float(0.0),
             _ if self.is_signed_integer() => Value::Int(0),
             _ => Value::UInt(0),
@@ -115,7 +135,7 @@ impl DataType {
             Self::Int8 => ArrowType::Int8,
             Self::Int16 => ArrowType::Int16,
             Self::Int32 => ArrowType::Int32,
-            Self::Int64 => ArrowType::Int64,
+            Self::Int64 | Self::Interval(_) => ArrowType::Int64,
             Self::Float32 => ArrowType::Float32,
             Self::Float64 => ArrowType::Float64,
             Self::String => ArrowType::BinaryView,
@@ -154,6 +174,7 @@ impl fmt::Display for DataType {
         match self {
             Self::DateTime(None) => f.write_str("DateTime"),
             Self::DateTime(Some(zone)) => write!(f, "DateTime('{zone}')"),
+            Self::Interval(unit) => write!(f, "Interval{unit:?}"),
             Self::Nullable(inner) => write!(f, "Nullable({inner})"),
             // The other variants have ClickHouse's names.
             plain => fmt::Debug::fmt(plain, f),
@@ -201,7 +222,7 @@ impl Column {
 
     /// Refuses a column that a table cannot store.
     pub fn check_storable(&self) -> Result<()> {
-        if *self.data_type.non_nullable() == DataType::Nothing {
+        if matches!(self.data_type.non_nullable(), DataType::Nothing | DataType::Interval(_)) {
             bail!(
                 DATA_TYPE_CANNOT_BE_USED_IN_TABLES,
                 "Column {} has type {}, which cannot be used in tables",

@@ -16,7 +16,7 @@ mod type_name;
 mod value;
 mod views;
 
-pub use data_type::{Column, DataType, arrow_schema};
+pub use data_type::{Column, DataType, IntervalUnit, arrow_schema};
 pub use error::{Code, Error, Result};
 pub use hash::ContentHasher;
 pub use time_zone::TimeZone;

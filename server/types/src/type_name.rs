@@ -1,6 +1,6 @@
 //! Reads a type's name. A ClickHouse type that we lack is refused by name, apart from a name that is no type at all.
 
-use crate::{DataType, Result, TimeZone, bail, error};
+use crate::{DataType, IntervalUnit, Result, TimeZone, bail, error};
 
 /// How deep type names may nest.
 const MAX_TYPE_DEPTH: usize = 32;
@@ -91,7 +91,8 @@ fn split(text: &str) -> Result<(String, &str)> {
 
 fn family(name: &str) -> Result<DataType> {
     let lists = |names: &str| names.split(',').any(|listed| listed.eq_ignore_ascii_case(name));
-    let exact = EXACT_NAMES.iter().find(|data_type| data_type.to_string() == name);
+    let intervals = IntervalUnit::ALL.map(DataType::Interval);
+    let exact = EXACT_NAMES.iter().chain(&intervals).find(|data_type| data_type.to_string() == name);
     match exact.or_else(|| ALIASES.iter().find(|(_, names)| lists(names)).map(|(data_type, _)| data_type)) {
         Some(data_type) => Ok(data_type.clone()),
         None if lists(UNSUPPORTED) || name.starts_with("Interval") => {
