@@ -1,0 +1,67 @@
+//! ClickHouse's SQL, from bytes to a syntax tree and back to canonical text.
+//!
+//! Parsing takes time in proportion to the statement alone: an insert's data is never tokenized. Trees are no deeper
+//! than [`MAX_DEPTH`], so code that walks them may recurse. Valid ClickHouse that rafthouse does not carry out fails
+//! with `NOT_IMPLEMENTED` and its name; nothing is read and then dropped.
+
+mod ast;
+mod create;
+mod cursor;
+mod expression;
+mod lexer;
+mod literal;
+mod operand;
+mod print;
+mod select;
+mod special;
+mod statement;
+#[cfg(test)]
+mod tests;
+
+pub use ast::*;
+use cursor::Parser;
+pub(crate) use literal::text_elements;
+pub use print::quote_identifier;
+use rafthouse_types::{Code, Error, Result};
+
+/// The default of the setting `max_query_size`. An insert's data does not count.
+pub const DEFAULT_MAX_QUERY_SIZE: usize = 256 * 1024;
+
+/// How many bytes past `max_query_size` [`parse`] may look at.
+pub const LOOKAHEAD: usize = 1024;
+
+/// The most levels an expression may have, with its aliases expanded. DataFusion recurses once a level.
+pub const MAX_DEPTH: usize = 128;
+
+/// The most subqueries that may enclose one another.
+pub const MAX_SUBQUERY_DEPTH: usize = 16;
+
+/// The most elements a query may have, with its aliases and `*` expanded.
+pub const MAX_ELEMENTS: usize = 100_000;
+
+/// Parses the statement that `input` starts with. `input` is the whole request, or at least its first
+/// `max_query_size + LOOKAHEAD` bytes.
+pub fn parse(input: &[u8], max_query_size: usize) -> Result<Parsed> {
+    Parser::new(input, max_query_size).request()
+}
+
+/// Parses a text that is one expression.
+pub fn parse_expression(input: &[u8]) -> Result<Expr> {
+    let mut parser = Parser::new(input, DEFAULT_MAX_QUERY_SIZE);
+    let expr = parser.aliased_expression()?;
+    parser.end()?;
+    Ok(expr)
+}
+
+/// The error for valid ClickHouse that rafthouse does not carry out.
+pub(crate) fn unsupported(what: &str) -> Error {
+    Error::new(Code::NOT_IMPLEMENTED, format!("{what} is not supported"))
+}
+
+pub(crate) fn too_deep() -> Error {
+    Error::new(Code::TOO_DEEP_AST, format!("An expression has more than {MAX_DEPTH} levels"))
+}
+
+pub(crate) fn too_big() -> Error {
+    Error::new(Code::TOO_BIG_AST, format!("The query expands to more than {MAX_ELEMENTS} elements"))
+}
