@@ -1,0 +1,58 @@
+-- Mistakes get ClickHouse's error codes.
+CREATE TABLE t (a UInt8, s String, d Date) ENGINE = MergeTree ORDER BY a;
+
+SELECT nosuch FROM t;
+SELECT A FROM t;
+SELECT u.a FROM t;
+SELECT u.* FROM t;
+SELECT a;
+SELECT s FROM (SELECT a FROM t);
+SELECT x + 1 AS y, y + 1 AS x;
+SELECT 1 AS x, 2 AS x;
+WITH 1 AS x SELECT 2 AS x;
+
+SELECT nosuch(1);
+SELECT toyear(d) FROM t;
+SELECT nosuch(1)(2);
+SELECT plus(1)(2);
+SELECT plus(1);
+SELECT s + 1 FROM t;
+SELECT CAST(1 AS NoSuchType);
+
+SELECT * FROM nosuch;
+SELECT * FROM nosuch.t;
+SELECT * FROM nosuch(1);
+
+SELECT a, count() FROM t;
+SELECT s FROM t GROUP BY a;
+SELECT a FROM t GROUP BY a + 1;
+SELECT * FROM t GROUP BY a;
+SELECT a FROM t GROUP BY a HAVING s = '';
+SELECT a FROM t GROUP BY a ORDER BY s;
+SELECT a FROM t ORDER BY count();
+SELECT sum(sum(a)) FROM t;
+SELECT sum(a) AS a, max(a) FROM t;
+SELECT a FROM t WHERE count() > 1;
+SELECT sum(a) AS a FROM t WHERE a > 1;
+SELECT a FROM t GROUP BY count();
+SELECT a, count() FROM t GROUP BY 2;
+
+SELECT a FROM t GROUP BY 2;
+SELECT a FROM t ORDER BY 0;
+SELECT a FROM t ORDER BY -2;
+SELECT a AS all FROM t ORDER BY ALL;
+SELECT a FROM t WHERE s;
+SELECT a FROM t WHERE d;
+SELECT a FROM t GROUP BY a HAVING 'x';
+SELECT a FROM t LIMIT a;
+SELECT a FROM t LIMIT 'x';
+SELECT a FROM t LIMIT NULL;
+
+SELEC 1;
+SELECT 1 +;
+SELECT (1;
+SELECT 1 'a';
+SELECT 1 AS ``;
+SELECT a FROM t ORDER a;
+SELECT a FROM t HAVING 1 WHERE 1;
+SELECT CASE WHEN 1 THEN 2;
