@@ -1,0 +1,33 @@
+//! ClickHouse's scalar and aggregate functions, as DataFusion expressions.
+//!
+//! A call is resolved once, during analysis, by ClickHouse's types. The result is exactly typed, so it needs none of
+//! DataFusion's coercion; its nullability is true; and if all its arguments are constants it is already a constant.
+//! Operators go by their function names: `plus`, `equals`, `and`, `like`, `isNull`.
+//!
+//! To add a function, add an entry to its family under `scalar/` or `aggregate/`. The entry's parameters drive the
+//! argument checks and `docs/functions.md`; NULLs, constant arguments and folding are handled for it.
+
+mod aggregate;
+mod call;
+mod context;
+mod error;
+mod input;
+mod number;
+mod parameter;
+#[cfg(test)]
+mod reference;
+mod registry;
+mod scalar;
+mod supertype;
+#[cfg(test)]
+mod tests;
+mod typed;
+mod udf;
+
+pub use aggregate::{is_aggregate, resolve_aggregate};
+pub use context::Context;
+pub use error::{from_datafusion, to_datafusion};
+pub use registry::{canonical_name, is_deterministic, is_monotonic, resolve_scalar};
+pub use scalar::{cast, exact_value, in_list};
+pub use supertype::common_supertype;
+pub use typed::Typed;

@@ -1,0 +1,20 @@
+//! What functions may know of the statement and the node.
+
+use std::collections::BTreeMap;
+
+use rafthouse_types::TimeZone;
+
+/// The surroundings of one statement.
+#[derive(Debug, Clone, Default)]
+pub struct Context {
+    /// The zone of a DateTime whose type names none.
+    pub time_zone: TimeZone,
+    /// Unix seconds at the statement's start: one value for every `now()` in it.
+    pub now: u32,
+    pub database: String,
+    pub host_name: String,
+    /// By name, without braces.
+    pub macros: BTreeMap<String, String>,
+    /// The ClickHouse version that we are compatible with. Clients choose features by it.
+    pub version: String,
+}

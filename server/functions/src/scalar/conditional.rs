@@ -1,0 +1,246 @@
+//! Choosing between values, and handling NULLs.
+//!
+//! Computing every branch and then picking is the faster way. A branch that may fail goes into DataFusion's CASE
+//! instead, which evaluates it only for the rows that take it.
+
+use std::cmp::Ordering;
+
+use arrow::{
+    array::{Array, ArrayRef},
+    buffer::{BooleanBuffer, NullBuffer},
+    compute::interleave,
+    datatypes::DataType as ArrowType,
+};
+use datafusion_expr::{Expr, Operator, expr::Case, lit};
+use rafthouse_types::{DataType, Result, Value, bail};
+
+use super::{
+    Family, cast,
+    comparison::{Comparator, adapt_constant},
+    set::comparators,
+};
+use crate::{
+    Typed,
+    call::Call,
+    input::{Arg, Input, all, set_nulls},
+    number::{self, Number, with_number},
+    parameter::{ANY, CONDITION},
+    resolve_scalar,
+    supertype::unify,
+    udf::{may_fail, repeat},
+};
+
+pub fn register(family: &mut Family) {
+    let (then, otherwise) = (ANY.named("then"), ANY.named("else"));
+    let summary = "`condition ? then : else`. NULL counts as false, and the branch not taken raises no error";
+    family.add("if", &[CONDITION, then, otherwise], summary, multi_if).sees_nulls().any_case();
+    let summary = "`CASE WHEN condition THEN then ... ELSE else END`";
+    family.add("multiIf", &[CONDITION, then, otherwise, ANY.repeated()], summary, multi_if).sees_nulls();
+    let parameters = &[ANY, ANY.named("when"), then, otherwise, ANY.repeated()];
+    let summary = "`CASE x WHEN when THEN then ... ELSE else END`. NULL matches NULL";
+    family.add("caseWithExpression", parameters, summary, case).sees_nulls();
+    family.add("coalesce", &[ANY.repeated()], "The first argument that is not NULL", coalesce).sees_nulls().any_case();
+    family.add("ifNull", &[ANY, otherwise], "`x`, or `else` where it is NULL", coalesce).sees_nulls().any_case();
+    family.add("nullIf", &[ANY, ANY.named("y")], "`x`, or NULL where it equals `y`", null_if).sees_nulls().any_case();
+    family.add("assumeNotNull", &[ANY], "`x` without Nullable; NULL becomes 0 or `''`", assume_not_null).sees_nulls();
+    family
+        .add("toNullable", &[ANY], "`x` as a Nullable", |mut call| {
+            let target = call.args[0].data_type.clone().nullable();
+            cast(call.args.remove(0), &target, call.context)
+        })
+        .sees_nulls();
+    for (name, order) in [("greatest", Ordering::Greater), ("least", Ordering::Less)] {
+        let summary = format!("The {name} argument, leaving out NULL and NaN");
+        family.add(name, &[ANY, ANY.repeated()], &summary, move |call| extreme(call, order)).sees_nulls().any_case();
+    }
+}
+
+/// Each row's value from `then` where `taken` is set, and else from `otherwise`. Both have one type.
+fn choose(taken: &BooleanBuffer, then: &Arg, otherwise: &Arg) -> Result<Arg> {
+    fn numbers<T: Number>(taken: &BooleanBuffer, then: &Arg, otherwise: &Arg) -> ArrayRef {
+        let (then, otherwise) = (then.numbers::<T>(), otherwise.numbers::<T>());
+        let pick = |(row, taken)| std::hint::select_unpredictable(taken, then.at(row), otherwise.at(row));
+        number::array::<T>(taken.iter().enumerate().map(pick).collect::<Vec<_>>())
+    }
+
+    let rows = taken.len();
+    if matches!(then.0.data_type(), ArrowType::BinaryView | ArrowType::Null) {
+        let sources = [otherwise.0.as_ref(), then.0.as_ref()];
+        let pick = |(row, taken): (usize, bool)| (taken.into(), row.min(sources[usize::from(taken)].len() - 1));
+        return Ok(Arg(interleave(&sources, &taken.iter().enumerate().map(pick).collect::<Vec<_>>())?));
+    }
+    let values = with_number!(then.0.data_type(), T => numbers::<T>(taken, then, otherwise));
+    let valid = &(taken & &then.is_not_null(rows)) | &(&!taken & &otherwise.is_not_null(rows));
+    set_nulls(values, Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0)).map(Arg)
+}
+
+/// Splits `when, then, when, then, ..., else` into the `when`s and the others.
+fn split_branches(name: &str, mut args: Vec<Typed>) -> Result<(Vec<Typed>, Vec<Typed>)> {
+    if args.len().is_multiple_of(2) {
+        bail!(NUMBER_OF_ARGUMENTS_DOESNT_MATCH, "Function {name} needs pairs of arguments, and then one for ELSE");
+    }
+    let otherwise = args.pop();
+    let (mut whens, mut branches) = (Vec::new(), Vec::new());
+    for (index, arg) in args.into_iter().enumerate() {
+        if index.is_multiple_of(2) { whens.push(arg) } else { branches.push(arg) }
+    }
+    branches.extend(otherwise);
+    Ok((whens, branches))
+}
+
+/// `branches` has one more element than `whens`: the ELSE.
+fn lazy_case(operand: Option<Expr>, whens: Vec<Expr>, mut branches: Vec<Typed>, result: DataType) -> Typed {
+    let otherwise = branches.pop().map(|branch| Box::new(branch.expr));
+    let pairs = whens.into_iter().zip(branches).map(|(when, then)| (Box::new(when), Box::new(then.expr)));
+    Typed::new(Expr::Case(Case::new(operand.map(Box::new), pairs.collect(), otherwise)), result)
+}
+
+fn multi_if(call: Call) -> Result<Typed> {
+    let (all_conditions, all_branches) = split_branches(call.name, call.args)?;
+    for (index, condition) in all_conditions.iter().enumerate() {
+        CONDITION.check(call.name, 2 * index, condition)?;
+    }
+    let (all_branches, result) = unify(all_branches, call.context)?;
+
+    let (mut conditions, mut branches) = (Vec::new(), Vec::new());
+    for (condition, branch) in all_conditions.into_iter().chain([Typed::literal(1u8)]).zip(all_branches) {
+        if condition.truth() == Some(true) {
+            branches.push(branch);
+            break;
+        }
+        if condition.constant.is_none() && !condition.is_null_literal() {
+            let data_type = condition.data_type.clone();
+            conditions.push(Typed::new(condition.into_predicate()?, data_type));
+            branches.push(branch);
+        }
+    }
+    if conditions.is_empty() {
+        return cast(branches.remove(0), &result, call.context);
+    }
+    if conditions[1..].iter().chain(&branches).any(|arg| may_fail(&arg.expr)) {
+        return Ok(lazy_case(None, conditions.into_iter().map(|condition| condition.expr).collect(), branches, result));
+    }
+    let count = conditions.len();
+    conditions.extend(branches);
+    Call::new("multiIf", conditions, call.context).seeing_nulls().returns(result, move |input| {
+        let pairs = input.args[..count].iter().zip(&input.args[count..]);
+        let otherwise = input.arg(2 * count).clone();
+        let pick = |otherwise, (when, then): (&Arg, _)| choose(&when.is_true(input.rows), then, &otherwise);
+        Ok(pairs.rev().try_fold(otherwise, pick)?.0)
+    })
+}
+
+fn case(mut call: Call) -> Result<Typed> {
+    let context = call.context;
+    let (whens, branches) = split_branches(call.name, call.args.split_off(1))?;
+    let (mut branches, result) = unify(branches, context)?;
+    let count = whens.len() as u32;
+    call.args.extend(whens);
+    let comparators = comparators(&mut call)?;
+    let taken = call.returns(DataType::UInt32, move |input| {
+        let mut taken = vec![count; input.rows];
+        for (index, comparator) in comparators.iter().enumerate().rev() {
+            let matches = comparator.same(input.arg(0), input.arg(index + 1), input.rows);
+            matches.set_indices().for_each(|row| taken[row] = index as u32);
+        }
+        Ok(number::array::<u32>(taken))
+    })?;
+    match taken.constant.and_then(|index| index.as_u64()) {
+        Some(index) => cast(branches.swap_remove(index as usize), &result, context),
+        None => Ok(lazy_case(Some(taken.expr), (0..count).map(lit).collect(), branches, result)),
+    }
+}
+
+fn coalesce(mut call: Call) -> Result<Typed> {
+    let context = call.context;
+    call.args.retain(|arg| !arg.is_null_literal());
+    let never_null = call.args.iter().position(|arg| !arg.data_type.is_nullable());
+    call.args.truncate(never_null.map_or(usize::MAX, |index| index + 1));
+    if call.args.len() < 2 {
+        return Ok(call.args.pop().unwrap_or_else(|| Typed::literal(Value::Null)));
+    }
+    let (mut args, supertype) = unify(call.args, context)?;
+    let result = supertype.non_nullable().clone().nullable_if(never_null.is_none());
+    if args[1..].iter().any(|arg| may_fail(&arg.expr)) {
+        let last = args.pop();
+        let whens = args.iter().map(|arg| Ok(repeat(&arg.expr)?.is_not_null())).collect::<Result<_>>()?;
+        let branches = args.into_iter().map(|arg| resolve_scalar("assumeNotNull", vec![arg], context));
+        return Ok(lazy_case(None, whens, branches.chain(last.map(Ok)).collect::<Result<_>>()?, result));
+    }
+    call.args = args;
+    call.returns(result, |input| reduce(input, |first, next| choose(&first.is_not_null(input.rows), first, next)))
+}
+
+fn reduce(input: &Input, combine: impl Fn(&Arg, &Arg) -> Result<Arg>) -> Result<ArrayRef> {
+    input.args[1..].iter().try_fold(input.arg(0).clone(), |so_far, next| combine(&so_far, next))?.expand(input.rows)
+}
+
+fn null_if(mut call: Call) -> Result<Typed> {
+    adapt_constant(&mut call, 1, 0)?;
+    let comparator = Comparator::new(&call, 0, 1)?;
+    let result = call.args[0].data_type.clone().nullable();
+    call.returns(result, move |input| {
+        let (value, other, rows) = (input.arg(0), input.arg(1), input.rows);
+        let equal = &comparator.test(Operator::Eq, value, other, rows) & &other.is_not_null(rows);
+        set_nulls(value.expand(rows)?, Some(NullBuffer::new(&value.is_not_null(rows) & &!&equal)))
+    })
+}
+
+fn assume_not_null(call: Call) -> Result<Typed> {
+    let result = call.type_of(0).clone();
+    if result == DataType::Nothing {
+        bail!(ILLEGAL_COLUMN, "Function assumeNotNull cannot make a value of type Nothing");
+    }
+    // What a NULL's slot holds may differ between replicas, so it must not show.
+    let default = Arg(result.default_value().to_array(&result, 1)?);
+    call.returns(result, move |input| match input.arg(0).nulls(input.rows) {
+        Some(nulls) => Ok(choose(nulls.inner(), input.arg(0), &default)?.0),
+        None => set_nulls(input.arg(0).expand(input.rows)?, None),
+    })
+}
+
+fn extreme(mut call: Call, order: Ordering) -> Result<Typed> {
+    if let [a, b] = &call.args[..]
+        && a.data_type.non_nullable() != b.data_type.non_nullable()
+        && [a, b].iter().all(|arg| matches!(arg.data_type.non_nullable(), DataType::UInt64 | DataType::Int64))
+    {
+        return extreme_of_opposite_signs(call, order);
+    }
+    let result;
+    (call.args, result) = unify(call.args, call.context)?;
+    let result = match result.non_nullable() {
+        DataType::Bool => DataType::UInt8.nullable_if(result.is_nullable()),
+        _ => result,
+    };
+    let comparator = Comparator::new(&call, 0, 0)?;
+    let is_float = result.non_nullable().is_float();
+    call.returns(result, move |input| {
+        reduce(input, |best, next| {
+            let mut beaten = all(false, input.rows);
+            if is_float {
+                beaten = comparator.test(Operator::NotEq, best, best, input.rows);
+            }
+            choose(&replaces(&comparator, order, next, best, &beaten), next, best)
+        })
+    })
+}
+
+/// The rows in which `next` is not NULL, and `best` is NULL, further from the wanted end, or `beaten` anyway.
+fn replaces(comparator: &Comparator, order: Ordering, next: &Arg, best: &Arg, beaten: &BooleanBuffer) -> BooleanBuffer {
+    let rows = beaten.len();
+    let better = comparator.test(if order.is_lt() { Operator::Lt } else { Operator::Gt }, next, best, rows);
+    &(&(&better | beaten) | &!&best.is_not_null(rows)) & &next.is_not_null(rows)
+}
+
+/// UInt64 and Int64 have no supertype, but the greater of the two fits the first, and the lesser the second.
+fn extreme_of_opposite_signs(call: Call, order: Ordering) -> Result<Typed> {
+    let result = if order.is_lt() { DataType::Int64 } else { DataType::UInt64 };
+    let (comparator, target) = (Comparator::new(&call, 0, 1)?, result.to_arrow());
+    let result = result.nullable_if(call.any_nullable());
+    call.returns(result, move |input| {
+        let convert = |arg: &Arg| Arg(number::convert_with_nulls(&arg.0, &target, arg.0.logical_nulls()));
+        let (first, second) = (input.arg(0), input.arg(1));
+        let taken = replaces(&comparator, order, second, first, &all(false, input.rows));
+        Ok(choose(&taken, &convert(second), &convert(first))?.0)
+    })
+}

@@ -1,0 +1,51 @@
+//! The scalar functions, one family a file.
+
+mod arithmetic;
+mod comparison;
+mod conditional;
+mod conversion;
+mod date_arithmetic;
+mod date_format;
+mod date_parts;
+mod date_rounding;
+mod hash;
+mod logic;
+mod math;
+mod node;
+mod parsing;
+mod pattern;
+mod rounding;
+mod search;
+mod set;
+mod string;
+
+pub use comparison::exact_value;
+pub use conversion::cast;
+pub use date_parts::days_never_repeat;
+pub use hash::mix_64;
+pub use set::in_list;
+
+use crate::registry::{Function, Resolver, Section};
+
+pub type Family = crate::registry::Family<Resolver>;
+
+/// A function just added, on which more can be set.
+pub type Entry<'a> = &'a mut Function<Resolver>;
+
+pub const FAMILIES: &[Section<Resolver>] = &[
+    ("Arithmetic", arithmetic::register),
+    ("Comparison", comparison::register),
+    ("Logic", logic::register),
+    ("Conditions and NULLs", conditional::register),
+    ("Conversion", conversion::register),
+    ("Rounding", rounding::register),
+    ("Mathematics", math::register),
+    ("Parts of dates and times", date_parts::register),
+    ("Rounding dates and times", date_rounding::register),
+    ("Arithmetic on dates and times", date_arithmetic::register),
+    ("Formatting dates and times", date_format::register),
+    ("Strings", string::register),
+    ("Search", search::register),
+    ("Hashes and random numbers", hash::register),
+    ("The node and the statement", node::register),
+];
