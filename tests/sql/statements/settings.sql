@@ -1,0 +1,13 @@
+-- A statement's settings are checked, take effect, and end with it.
+SELECT name, value, changed, readonly, type FROM system.settings WHERE name = 'max_execution_time'
+SETTINGS max_execution_time = 100;
+SELECT value, changed FROM system.settings WHERE name = 'max_execution_time';
+SELECT 1 FORMAT CSV SETTINGS max_block_size = 1;
+
+SELECT 1 SETTINGS no_such_setting = 1;
+SELECT 1 SETTINGS max_threads = 'many';
+SELECT 1 SETTINGS insert_deduplicate = 'perhaps';
+
+SELECT sum(number) FROM numbers(1000000000000) SETTINGS max_execution_time = 0.1;
+SELECT uniqExact(number) FROM numbers(10000000) SETTINGS max_memory_usage = 1000000;
+SELECT 1;
