@@ -4,6 +4,7 @@ pub mod calendar;
 pub mod codec;
 mod data_type;
 mod error;
+pub mod format;
 pub mod frame;
 pub mod hash;
 pub mod row_binary;

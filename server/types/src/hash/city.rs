@@ -1,4 +1,4 @@
-//! The 128-bit CityHash of version 1.0.2, which ClickHouse froze; later versions give other values. The algorithm is
+//! CityHash of version 1.0.2, which ClickHouse froze; later versions give other values. The algorithm is
 //! Geoff Pike's and Jyrki Alakuijala's. The crates that have this version lack the seeded form that file hashes need.
 
 use std::num::Wrapping;
@@ -27,6 +27,17 @@ pub fn city_hash_128(bytes: &[u8]) -> u128 {
 
 pub fn city_hash_128_with_seed(bytes: &[u8], seed: u128) -> u128 {
     seeded(bytes, Wrapping(seed as u64), Wrapping((seed >> 64) as u64))
+}
+
+/// What SQL's `cityHash64` gives for one string.
+#[inline]
+pub fn city_hash_64(bytes: &[u8]) -> u64 {
+    match bytes.len() {
+        ..=16 => up_to_16_bytes(bytes).0,
+        17..=32 => up_to_32_bytes(bytes).0,
+        33..=64 => up_to_64_bytes(bytes).0,
+        _ => over_64_bytes(bytes).0,
+    }
 }
 
 /// The hash that `checksums.txt` keeps of a file, fed in any chunking.
@@ -119,6 +130,50 @@ fn up_to_16_bytes(bytes: &[u8]) -> Word {
     }
 }
 
+fn up_to_32_bytes(bytes: &[u8]) -> Word {
+    let end = bytes.len();
+    let (a, b, c, d) = (word(bytes, 0) * K1, word(bytes, 8), word(bytes, end - 8) * K2, word(bytes, end - 16) * K0);
+    combine(rotate(a - b, 43) + rotate(c, 30) + d, a + rotate(b ^ K3, 20) - c + Wrapping(end as u64))
+}
+
+fn up_to_64_bytes(bytes: &[u8]) -> Word {
+    let end = bytes.len();
+    let mix = |first: Word, at: usize| {
+        let (second, last) = (first + word(bytes, at + 8), word(bytes, at + 24));
+        let third = second + word(bytes, at + 16);
+        (third + last, rotate(first + last, 52) + rotate(third, 31) + rotate(first, 37) + rotate(second, 7))
+    };
+    let v = mix(word(bytes, 0) + (Wrapping(end as u64) + word(bytes, end - 16)) * K0, 0);
+    let w = mix(word(bytes, 16) + word(bytes, end - 32), end - 32);
+    fold(fold((v.0 + w.1) * K2 + (w.0 + v.1) * K0) * K0 + v.1) * K2
+}
+
+fn over_64_bytes(bytes: &[u8]) -> Word {
+    let (end, length) = (bytes.len(), Wrapping(bytes.len() as u64));
+    let y = word(bytes, end - 16) ^ K1;
+    let (v, w) = (absorb(&bytes[end - 64..], length, y), absorb(&bytes[end - 32..], length * K1, K0));
+    let z = (word(bytes, end - 56) ^ K0) + fold(v.1) * K1;
+    let start = (rotate(z + word(bytes, 0), 39) * K1, rotate(y, 33) * K1, z, v, w);
+    let (x, y, z, v, w) = absorb_blocks(&bytes[..end - 1], start);
+    combine(combine(v.0, w.0) + fold(y) * K1 + z, combine(v.1, w.1) + x)
+}
+
+type State = (Word, Word, Word, (Word, Word), (Word, Word));
+
+/// Mixes in every whole block of 64 bytes.
+#[inline(always)]
+fn absorb_blocks(bytes: &[u8], (mut x, mut y, mut z, mut v, mut w): State) -> State {
+    for block in bytes.as_chunks::<64>().0 {
+        x = (rotate(x + y + v.0 + word(block, 16), 37) * K1) ^ w.1;
+        y = (rotate(y + v.1 + word(block, 48), 42) * K1) ^ v.0;
+        z = rotate(z ^ w.0, 33);
+        v = absorb(block, v.1 * K1, x + w.0);
+        w = absorb(&block[32..], z + w.1, y);
+        (x, z) = (z, x);
+    }
+    (x, y, z, v, w)
+}
+
 fn under_128_bytes(bytes: &[u8], mut a: Word, mut b: Word) -> u128 {
     let end = bytes.len();
     let (mut c, mut d);
@@ -150,14 +205,7 @@ fn seeded(bytes: &[u8], mut x: Word, mut y: Word) -> u128 {
     let mut v = (first, rotate(first, 42) * K1 + word(bytes, 8));
     let mut w = (rotate(y + z, 35) * K1 + x, rotate(x + word(bytes, 88), 53) * K1);
     let tail_bytes = bytes.len() % 128;
-    for block in bytes[..bytes.len() - tail_bytes].as_chunks::<64>().0 {
-        x = (rotate(x + y + v.0 + word(block, 16), 37) * K1) ^ w.1;
-        y = (rotate(y + v.1 + word(block, 48), 42) * K1) ^ v.0;
-        z = rotate(z ^ w.0, 33);
-        v = absorb(block, v.1 * K1, x + w.0);
-        w = absorb(&block[32..], z + w.1, y);
-        (x, z) = (z, x);
-    }
+    (x, y, z, v, w) = absorb_blocks(&bytes[..bytes.len() - tail_bytes], (x, y, z, v, w));
     y += rotate(w.0, 37) * K0 + z;
     x += rotate(v.0 + z, 49) * K0;
     // The tail is read backwards, and its last step may reach into bytes already read.

@@ -6,7 +6,7 @@ mod city;
 mod content;
 mod sip;
 
-pub use city::{FileHasher, city_hash_128, city_hash_128_with_seed};
+pub use city::{FileHasher, city_hash_64, city_hash_128, city_hash_128_with_seed};
 pub use content::ContentHasher;
 pub use sip::sip_hash_128;
 
@@ -42,6 +42,30 @@ mod tests {
                 file.chunks(chunk_bytes).for_each(|chunk| hasher.update(chunk));
                 assert_eq!(hasher.finish().to_le_bytes()[..], hex(expected), "{} bytes", file.len());
             }
+        }
+    }
+
+    #[test]
+    fn city_hash_64_is_clickhouses_at_every_size() {
+        let bytes = b"abcdefghijklmnopqrstuvwxyz\xff".repeat(20);
+        for (length, expected) in [
+            (0, 11160318154034397263),
+            (1, 2603192927274642682),
+            (3, 4220206313085259313),
+            (4, 17823623939509273229),
+            (8, 4864636163090995991),
+            (9, 7406163328168016081),
+            (16, 13242281798114038465),
+            (17, 237482408704357350),
+            (32, 633726649847448792),
+            (33, 18058654002839130857),
+            (64, 8376604145875153083),
+            (65, 10956774291349866857),
+            (128, 10901838627019246088),
+            (129, 4374957503541574080),
+            (300, 15419469288840031367),
+        ] {
+            assert_eq!(city_hash_64(&bytes[..length]), expected, "{length} bytes");
         }
     }
 

@@ -1,0 +1,37 @@
+//! Finds the column that a header or a JSON key names.
+
+use std::collections::HashMap;
+
+use crate::{Column, Result, bail, text::shown};
+
+pub(super) struct Names {
+    exact: HashMap<Vec<u8>, usize>,
+    /// `None` where two columns differ only in case.
+    lower_case: HashMap<Vec<u8>, Option<usize>>,
+}
+
+impl Names {
+    pub fn new(columns: &[Column]) -> Self {
+        let (mut exact, mut lower_case) = (HashMap::new(), HashMap::new());
+        for (index, column) in columns.iter().enumerate() {
+            let name = column.name.as_bytes();
+            exact.insert(name.to_vec(), index);
+            lower_case.entry(name.to_ascii_lowercase()).and_modify(|shared| *shared = None).or_insert(Some(index));
+        }
+        Self { exact, lower_case }
+    }
+
+    /// The column of exactly that name, or else the only one that has it in another case.
+    pub fn find(&self, name: &[u8]) -> Option<usize> {
+        self.exact.get(name).copied().or_else(|| *self.lower_case.get(&name.to_ascii_lowercase())?)
+    }
+
+    /// As [`Self::find`], for a field that is either stored or, if the setting allows, skipped.
+    pub fn resolve(&self, name: &[u8], skip_unknown: bool) -> Result<Option<usize>> {
+        let column = self.find(name);
+        if column.is_none() && !skip_unknown {
+            bail!(INCORRECT_DATA, "Unknown field {}. To skip it, set input_format_skip_unknown_fields=1", shown(name));
+        }
+        Ok(column)
+    }
+}
