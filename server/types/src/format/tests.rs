@@ -105,7 +105,7 @@ fn files_as_people_save_them_give_the_same_rows() {
         ("CSV format_csv_delimiter=;", "1;a;02.01.2024\n2;b;03.01.2024\n"),
         ("CSVWithNames input_format_csv_skip_first_lines=2", "A \"title\r\n,,\nid,s,d\n1,a,20240102\n2,b,20240103"),
         ("CSVWithNames input_format_with_names_use_header=0", "x,y,z\n1,a,2024-01-02\n2,b,2024-01-03\n"),
-        ("TSV", "\u{feff}id\ts\td\r\n1\ta\t2024-01-02\r\n\r\n2\tb\t2024-01-03\r\n\n"),
+        ("TSV", "\u{feff}id \t s\td\r\n1\ta\t2024-01-02\r\n\r\n2\tb\t2024-01-03\r\n\n"),
         (
             "JSONEachRow",
             "\u{feff} [\r\n{\"id\":1,\"s\":\"a\",\"d\":19724},\n{\"d\":\"2024-01-03\",\"S\":\"b\",\"id\":2.0}]\n",
@@ -142,6 +142,8 @@ fn a_refusal_names_the_place_the_cause_and_the_remedy() {
         ("CSVWithNames", "id,id\n", 117, "twice"),
         ("CSVWithNames input_format_skip_unknown_fields=0", "id,x\n", 117, "Unknown field 'x'"),
         ("CSVWithNamesAndTypes", "id\nInt8\n", 117, "input_format_with_types_use_header"),
+        ("TSVWithNames", "\"id\"\t\"s\"\n", 117, r"format_csv_delimiter='\t'"),
+        ("CSV", "1,a,45293", 38, "day number"),
         ("TSV", "1,a,2024-01-02", 27, "use the format CSV"),
         ("TSV", "\ta\t2024-01-02", 27, "input_format_tsv_empty_as_default"),
         ("TSV", "1\t\\xZZ\t", 25, "column `s`"),

@@ -148,10 +148,13 @@ pub(super) fn setting_word(syntax: Syntax) -> Option<&'static str> {
     }
 }
 
-/// Names the separator that the line seems to have, if that is not the one in use.
+/// Says how the line seems to set its fields apart, if that is not the way in use.
 pub(super) fn separator_advice<D: Dialect>(dialect: &D, line: &[u8], expected_fields: usize) -> Option<String> {
     if D::SYNTAX == Syntax::Tsv && line.contains(&b'\r') {
         return Some(". Lines seem to end in a lone carriage return: save the file with LF or CRLF".into());
+    }
+    if D::SYNTAX == Syntax::Tsv && line.split(|&byte| byte == b'\t').any(|field| field.starts_with(b"\"")) {
+        return Some(r". If fields stand in quotes, use the format CSV and set format_csv_delimiter='\t'".into());
     }
     let count = |separator: u8| memchr::memchr_iter(separator, line).count();
     let others = b"|\t;,".iter().copied().filter(|&other| other != dialect.delimiter());
@@ -175,6 +178,8 @@ pub(super) fn value_advice(syntax: Syntax, field: &[u8], data_type: &DataType) -
         Some(format!(". If it stands for NULL, set format_{word}_null_representation={}", shown(field)))
     } else if data_type.non_nullable().is_number() && is_grouped && parse_float::<f64>(&digits).is_ok() {
         Some(". Write numbers with a decimal point and without thousands separators".into())
+    } else if data_type.non_nullable().is_date_or_date_time() && parse_float::<f64>(field).is_ok() {
+        Some(". If it is a spreadsheet's day number, save the column as YYYY-MM-DD".into())
     } else {
         None
     }

@@ -21,9 +21,9 @@ impl Names {
         Self { exact, lower_case }
     }
 
-    /// The column of exactly that name, or else the only one that has it in another case.
+    /// The column of exactly that name, or else the only one that has it in another case or without spaces around it.
     pub fn find(&self, name: &[u8]) -> Option<usize> {
-        self.exact.get(name).copied().or_else(|| *self.lower_case.get(&name.to_ascii_lowercase())?)
+        self.exact.get(name).copied().or_else(|| *self.lower_case.get(&name.trim_ascii().to_ascii_lowercase())?)
     }
 
     /// As [`Self::find`], for a field that is either stored or, if the setting allows, skipped.
