@@ -1,1 +1,45 @@
-fn main() {}
+//! The `rafthouse` binary: the command line, the HTTP interface, and the wiring of the other crates.
+
+mod cli;
+mod demo;
+mod http;
+mod identity;
+mod node;
+mod process;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::Command;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A statement's syntax tree is walked by recursion, up to the parser's limit on depth.
+const STACK_SIZE: usize = 32 << 20;
+
+fn main() -> ExitCode {
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("rafthouse: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    process::prepare();
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_SIZE).build()?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Server { node, tables } => node::run(node, Some(tables)).await,
+            Command::Keeper { node } => node::run(node, None).await,
+            Command::Demo { base_port } => demo::run(base_port).await,
+        }
+    });
+    // Whatever must be on disk is there by now.
+    runtime.shutdown_background();
+    outcome
+}

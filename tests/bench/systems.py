@@ -33,7 +33,7 @@ class Servers:
 
 @contextmanager
 def rafthouse(folder: Path, command: Command, size: int, profile: str) -> Iterator[Servers]:
-    with Cluster(folder, size, commands=[command] * size, profile=profile) as cluster:
+    with Cluster(folder, commands=[command] * size, profile=profile) as cluster:
         last = [cluster.raft_leader()] if size > 1 else []
         nodes = cluster.others(*last) + last
         ports = [node.keeper_port if command == "keeper" else node.http_port for node in nodes]

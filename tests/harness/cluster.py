@@ -95,7 +95,8 @@ class Cluster:
         self._ports = PortBlock()
         self._started = started
         servers: Sequence[Command] = ["server"] * size
-        roles = zip(commands or servers, shards or [1] * size, strict=True)
+        commands = commands or servers
+        roles = zip(commands, shards or [1] * len(commands), strict=True)
         self.nodes = [
             Node(binary, command, folder, f"r{number}", shard, self._ports)
             for number, (command, shard) in enumerate(roles, start=1)

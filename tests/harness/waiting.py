@@ -27,3 +27,11 @@ def wait_for_value(probe: Callable[[], T], expected: T, timeout_s: float = PATIE
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout_s:g} s for {expected!r}, and last saw {seen!r}")
         time.sleep(_POLL_S)
+
+
+def assert_stays(what: str, holds: Callable[[], bool], duration_s: float) -> None:
+    """For a thing that must not happen, where no event marks the end of the danger."""
+    end = time.monotonic() + duration_s
+    while time.monotonic() < end:
+        assert holds(), f"expected {what}"
+        time.sleep(_POLL_S)

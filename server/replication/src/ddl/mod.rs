@@ -1,0 +1,88 @@
+//! The queue behind ON CLUSTER. Every node runs its entries in order, also those that it missed while it was down.
+
+mod entry;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rafthouse_keeper::{Op, Tree, text};
+use rafthouse_types::{Result, error};
+use tokio::time::sleep_until;
+
+use self::entry::Entry;
+pub use self::entry::{DdlAction, DdlQuery};
+use crate::cluster::members::{self, NODES};
+use crate::cluster::{Cluster, Member};
+use crate::waiting::{keeper_error, lost_race, within};
+
+pub(crate) const QUEUE: &str = "/rafthouse/ddl";
+const QUEUEING_TIMEOUT_MIN: Duration = Duration::from_secs(5);
+
+/// Runs a queued statement on this node.
+#[async_trait]
+pub trait DdlExecutor: Send + Sync + 'static {
+    /// `KEEPER_EXCEPTION` is taken to pass, and the statement is run again. Any other error is its outcome.
+    async fn execute(&self, sql: &str) -> Result<()>;
+}
+
+#[derive(Clone, Debug)]
+pub struct HostStatus {
+    pub member: Member,
+    /// `None` if the node is down, or had not run the statement by the timeout. It still will.
+    pub outcome: Option<Result<()>>,
+}
+
+impl Cluster {
+    /// Queues a statement for every member, and waits until all that are up have run it or the timeout has passed.
+    pub async fn submit_ddl(&self, query: DdlQuery, timeout: Duration) -> Result<Vec<HostStatus>> {
+        let deadline = crate::waiting::deadline(timeout);
+        // A timeout of zero asks not to wait for the nodes. It cannot ask not to queue.
+        let number = within(timeout.max(QUEUEING_TIMEOUT_MIN), self.queue_ddl(&query)).await?;
+        let (outcomes, nodes) = (self.keeper().watch(&entry::path(number), true), self.keeper().watch(NODES, true));
+        loop {
+            let hosts = host_statuses(&self.keeper().tree(), number)?;
+            if hosts.iter().all(|host| host.outcome.is_some() || !host.member.is_active) {
+                return Ok(hosts);
+            }
+            tokio::select! {
+                () = outcomes.changed() => {}
+                () = nodes.changed() => {}
+                () = sleep_until(deadline) => return Ok(hosts),
+            }
+        }
+    }
+
+    /// Starts running the queue on this node.
+    pub fn serve_ddl(self: &Arc<Self>, executor: Arc<dyn DdlExecutor>) {
+        self.tasks.spawn(worker::run(self.clone(), executor));
+    }
+
+    async fn queue_ddl(&self, query: &DdlQuery) -> Result<u64> {
+        loop {
+            let session = self.session().await;
+            // A statement queued without a quorum would run whenever one came back, long after its error.
+            self.keeper().sync().await.map_err(keeper_error)?;
+            let tree = self.keeper().tree();
+            let members = members::list(&tree);
+            let text = entry::to_text(query, members.iter().map(|member| member.name.as_str()), self.name());
+            let version = tree.stat(NODES).unwrap_or_default().cversion;
+            let mut ops = vec![Op::check_child_version(NODES, version)];
+            let number = Op::create_sequential(format!("{QUEUE}/query-"), text).push_to(&mut ops);
+            ops.push(Op::create(text![QUEUE, "/query-", number.padded(), "/finished"], ""));
+            match session.multi(ops).await {
+                Ok(committed) => return Ok(committed[number].number().expect("it is sequential")),
+                Err(error) if lost_race(&error) => {}
+                Err(error) => return Err(keeper_error(error)),
+            }
+        }
+    }
+}
+
+fn host_statuses(tree: &Tree, number: u64) -> Result<Vec<HostStatus>> {
+    let trimmed = || error!(UNFINISHED, "Every node has run the statement, and their outcomes are no longer kept");
+    let mut hosts = Entry::read(tree, number)?.ok_or_else(trimmed)?.hosts;
+    let status = |member: Member| Some(HostStatus { outcome: hosts.remove(&member.name)?, member });
+    Ok(members::list(tree).into_iter().filter_map(status).collect())
+}

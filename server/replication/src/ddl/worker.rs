@@ -1,0 +1,145 @@
+//! Runs the DDL queue on this node.
+
+use std::convert::Infallible;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rafthouse_common::{codec::Format, durable};
+use rafthouse_keeper::{Op, Tree};
+use rafthouse_types::{Code, Result};
+use serde::{Deserialize, Serialize};
+
+use super::entry::{self, DdlAction, Entry};
+use super::{DdlExecutor, DdlQuery, QUEUE};
+use crate::cluster::{Cluster, ReplicaDefinition, removal};
+use crate::layout::Layout;
+use crate::roster::Host;
+use crate::waiting::{RETRY_DELAY, keeper_error};
+
+const POSITION_FORMAT: Format = Format { name: "the position in the DDL queue", version: 1 };
+const ENTRIES_KEPT: usize = 200;
+
+/// Kept on this node's disk and not in the keeper, so that it is lost together with the tables that it accounts for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Position {
+    next: u64,
+    /// Whether entry `next` may have taken effect before a crash.
+    started: bool,
+}
+
+pub async fn run(cluster: Arc<Cluster>, executor: Arc<dyn DdlExecutor>) {
+    let worker = Worker { path: cluster.config.data_dir.join("ddl_position"), cluster, executor };
+    let mut reported = None;
+    loop {
+        let Err(error) = worker.follow().await;
+        if reported.as_ref() != Some(&error) {
+            tracing::warn!(%error, "ON CLUSTER statements are held up on this node");
+            reported = Some(error);
+        }
+        tokio::time::sleep(RETRY_DELAY).await;
+    }
+}
+
+struct Worker {
+    cluster: Arc<Cluster>,
+    executor: Arc<dyn DdlExecutor>,
+    path: PathBuf,
+}
+
+impl Worker {
+    async fn follow(&self) -> Result<Infallible> {
+        let mut position = self.load().await?;
+        let watch = self.cluster.keeper().watch(QUEUE, false);
+        loop {
+            let session = self.cluster.session().await;
+            let entries = Entry::read_all(&self.cluster.keeper().tree())?;
+            let definitions = entry::definitions(&entries);
+            let first = position.next;
+            for entry in entries.iter().filter(|entry| entry.number >= first) {
+                let is_awaited = matches!(entry.hosts.get(self.cluster.name()), Some(None));
+                if is_awaited || definitions.contains(&entry.number) {
+                    let is_repeat = position == Position { next: entry.number, started: true };
+                    self.store(Position { next: entry.number, started: true }).await?;
+                    self.execute(entry, is_awaited, is_repeat).await?;
+                }
+                position = Position { next: entry.number + 1, started: false };
+            }
+            if position.next != first {
+                self.store(position).await?;
+                let obsolete = entry::obsolete(&entries, ENTRIES_KEPT).into_iter().map(entry::path);
+                let ops: Vec<_> = obsolete.map(Op::delete_recursive).collect();
+                if !ops.is_empty() {
+                    session.multi(ops).await.map_err(keeper_error)?;
+                }
+            }
+            watch.changed().await;
+        }
+    }
+
+    async fn execute(&self, entry: &Entry, is_awaited: bool, is_repeat: bool) -> Result<()> {
+        let already_done = match entry.query.action {
+            DdlAction::Create => [Code::TABLE_ALREADY_EXISTS, Code::DATABASE_ALREADY_EXISTS],
+            DdlAction::Drop => [Code::UNKNOWN_TABLE, Code::UNKNOWN_DATABASE],
+        };
+        let dropped = self.replicas_dropped_by(&entry.query);
+        let outcome = match self.executor.execute(&entry.query.sql).await {
+            Err(error) if error.code == Code::KEEPER_EXCEPTION => return Err(error),
+            Err(error) if is_repeat && already_done.contains(&error.code) => Ok(()),
+            outcome => outcome,
+        };
+        if outcome.is_ok() {
+            for (layout, table) in dropped {
+                self.cluster.transact(|tree| removal_for_absentees(tree, entry.number, &layout, &table)).await?;
+            }
+        }
+        if is_awaited {
+            let path = entry::outcome_path(entry.number, self.cluster.name());
+            let report = Op::create_if_absent(path, entry::outcome_to_text(&outcome));
+            self.cluster.session().await.multi(vec![report]).await.map_err(keeper_error)?;
+        } else if let Err(error) = outcome {
+            tracing::warn!(%error, query = entry.query.sql, "cannot create what the cluster has");
+        }
+        Ok(())
+    }
+
+    /// The layout and table name of each open replica that the statement would drop.
+    fn replicas_dropped_by(&self, query: &DdlQuery) -> Vec<(Layout, String)> {
+        let dropped = self.cluster.replicas().into_iter().filter(|replica| {
+            let ReplicaDefinition { database, table, .. } = replica.definition();
+            query.action == DdlAction::Drop && query.is_about(database, table)
+        });
+        dropped.map(|replica| (replica.layout.clone(), replica.definition().table.clone())).collect()
+    }
+
+    async fn load(&self) -> Result<Position> {
+        let path = self.path.clone();
+        let read = move || match std::fs::read(path) {
+            Ok(bytes) => Ok(POSITION_FORMAT.decode(&bytes).map_err(io::Error::from)?),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Position::default()),
+            Err(error) => Err(error.into()),
+        };
+        self.cluster.tasks.blocking(read).await
+    }
+
+    async fn store(&self, position: Position) -> Result<()> {
+        let path = self.path.clone();
+        self.cluster.tasks.blocking(move || Ok(durable::write_atomic(&path, &POSITION_FORMAT.encode(&position))?)).await
+    }
+}
+
+/// Drops from the keeper the replicas of nodes that have yet to run a drop. A node that is down would otherwise keep
+/// the table's nodes alive, and the next table at that path would inherit its rows.
+fn removal_for_absentees(tree: &Tree, number: u64, layout: &Layout, table: &str) -> Result<Vec<Op>> {
+    let Some(Entry { query, hosts, .. }) = Entry::read(tree, number)? else { return Ok(Vec::new()) };
+    let absentees: Vec<_> = hosts.iter().filter(|(_, outcome)| outcome.is_none()).map(|(node, _)| node).collect();
+    let mut ops = removal(tree, layout, |replica| {
+        let Host { node, database, table: its_table, .. } = &replica.host;
+        absentees.contains(&node) && *database == query.database && its_table == table
+    })?;
+    if !ops.is_empty() {
+        // A node that has finished meanwhile may already have made the table anew.
+        ops.extend(absentees.iter().map(|node| Op::check_absent(entry::outcome_path(number, node))));
+    }
+    Ok(ops)
+}

@@ -1,0 +1,115 @@
+//! Fills a lost replica: one that is new, damaged, wiped or too far behind.
+//!
+//! It takes the newest checkpoint of any replica as its goal, keeps the parts that it has, and fetches the rest.
+//! Meanwhile it holds stages for writers as any replica does, and answers no read.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use rafthouse_common::durable;
+use rafthouse_keeper::{Op, Tree};
+use rafthouse_mergetree::Source;
+use rafthouse_types::Result;
+
+use super::donors::{cover_in, nobody_has};
+use super::{Activation, Replica};
+use crate::checkpoint::{Checkpoint, Slot};
+use crate::log;
+use crate::roster::{Registration, Roster};
+
+/// Present while the parts may have holes. The keeper says so too, but after a restart its local tree may be stale.
+const MARKER: &str = "refilling";
+
+impl Replica {
+    fn marker(&self) -> PathBuf {
+        self.storage.dir().join(MARKER)
+    }
+
+    /// Whether the disk lacks anything that the keeper says this replica has.
+    pub(super) fn needs_refill(&self, tree: &Tree) -> bool {
+        let (layout, name) = (&self.layout, self.layout.replica());
+        let is_staged = |slot: &Option<Slot>| slot.is_some_and(|(stage, _)| self.storage.has_stage(stage));
+        // The stage is asked first: a publish moves a part from there to the active ones, and never back.
+        let lacks_parts = |own: Checkpoint| own.parts.iter().any(|(part, slot)| !is_staged(slot) && !self.covers(part));
+        self.marker().exists()
+            || !self.storage.broken_parts().is_empty()
+            || Registration::read(tree, layout, name).is_ok_and(|own| own.is_lost)
+            || Checkpoint::read(tree, layout, name).is_ok_and(lacks_parts)
+    }
+
+    /// Whether the entry that this replica needs next has been trimmed.
+    pub(super) fn is_behind_the_log(&self, tree: &Tree) -> Result<bool> {
+        let Some(applied) = self.state.borrow().cursor.as_ref().map(|cursor| cursor.applied) else { return Ok(false) };
+        Ok(applied < log::end(tree, &self.layout)? && !tree.exists(&self.layout.log_entry(applied)))
+    }
+
+    pub(super) async fn begin_refill(&self) -> Result<()> {
+        self.state.send_modify(|state| state.is_refilling = true);
+        let marker = self.marker();
+        self.on_disk(move |storage| {
+            durable::write_atomic(&marker, b"")?;
+            storage.forget_broken_parts()
+        })
+        .await
+    }
+
+    pub(super) async fn refill(self: &Arc<Self>, activation: &Activation) {
+        loop {
+            let (checkpoint, end) = self.persist("read a checkpoint", || async { self.refill_goal() }).await;
+            self.persist("refill", || self.fetch_lacking(&checkpoint)).await;
+            self.state.send_modify(|state| state.cursor = Some(checkpoint.cursor));
+            // A lost replica does not hold back trimming. If that has passed it, the next round has less to fetch.
+            self.follow(end).await;
+            if self.applied() >= end {
+                return self.persist("finish refilling", || self.finish_refill(activation)).await;
+            }
+        }
+    }
+
+    fn refill_goal(&self) -> Result<(Checkpoint, u64)> {
+        let (tree, layout) = (self.tree(), &self.layout);
+        Ok((Checkpoint::newest(&tree, layout, &Roster::read(&tree, layout)?.replicas)?, log::end(&tree, layout)?))
+    }
+
+    async fn fetch_lacking(&self, goal: &Checkpoint) -> Result<()> {
+        self.publish_held_stages().await?;
+        let lacking = || goal.parts.iter().map(|(name, _)| name).filter(|name| !self.covers(name));
+        let (mut answers, mut failure) = (self.donors()?, None);
+        while lacking().next().is_some()
+            && let Some(mut donor) = answers.next().await
+        {
+            for name in lacking() {
+                let Some(cover) = cover_in(&donor.parts, name).cloned() else { continue };
+                match donor.fetch(self, &cover).await {
+                    Ok(part) => self.on_disk(|storage| storage.publish(vec![(cover, Source::New(part))])).await?,
+                    Err(error) => failure = Some(error),
+                }
+            }
+            self.on_disk(|storage| storage.sync()).await?;
+        }
+        lacking().next().map_or(Ok(()), |name| Err(failure.unwrap_or_else(|| nobody_has(name))))
+    }
+
+    /// The commits that counted this replica as a holder may be in no other one that is up.
+    async fn publish_held_stages(&self) -> Result<()> {
+        let own = Checkpoint::read(&self.tree(), &self.layout, self.layout.replica())?;
+        let slots = own.parts.into_iter().filter_map(|(name, slot)| Some((name, slot?)));
+        let held = slots.filter(|(_, (stage, _))| self.storage.has_stage(*stage));
+        let sources: Vec<_> = held.map(|(name, (stage, position))| (name, Source::Staged(stage, position))).collect();
+        if sources.is_empty() { Ok(()) } else { self.on_disk(|storage| storage.publish(sources)).await }
+    }
+
+    async fn finish_refill(&self, activation: &Activation) -> Result<()> {
+        self.checkpoint(activation).await?;
+        let marker = self.marker();
+        self.on_disk(move |_| {
+            if marker.exists() {
+                std::fs::remove_file(&marker)?;
+            }
+            Ok(durable::sync_parent(&marker)?)
+        })
+        .await?;
+        activation.commit([Op::set(self.layout.own("is_lost"), "0")]).await.map(drop)
+    }
+}

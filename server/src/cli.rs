@@ -1,0 +1,83 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, value_parser};
+use rafthouse_types::TimeZone;
+
+/// Where every port listens.
+pub const LOOPBACK: &str = "127.0.0.1";
+
+/// A ClickHouse-compatible column store that is its own ZooKeeper
+#[derive(Debug, Parser)]
+#[command(name = "rafthouse", version)]
+pub enum Command {
+    /// Run a node. With no flags it is a cluster of one
+    Server {
+        #[command(flatten)]
+        node: NodeFlags,
+        #[command(flatten)]
+        tables: TableFlags,
+    },
+    /// Run only a node's keeper, with HTTP for health and metrics
+    Keeper {
+        #[command(flatten)]
+        node: NodeFlags,
+    },
+    /// Run three nodes with sample rows until Ctrl-C
+    Demo {
+        /// The first node's HTTP port. The demo uses the 40 ports from here on
+        #[arg(long, default_value_t = 8123, value_name = "PORT", value_parser = value_parser!(u16).range(1..=65_495))]
+        base_port: u16,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct NodeFlags {
+    /// Where the node keeps everything
+    #[arg(long, default_value = "rafthouse-data", value_name = "DIR")]
+    pub data_dir: PathBuf,
+    /// The node's name and its {replica} macro, fixed at the first start [default: node-PEER_PORT]
+    #[arg(long, value_parser = parse_name)]
+    pub name: Option<String>,
+    /// ClickHouse's HTTP interface, health and metrics
+    #[arg(long, default_value_t = 8123, value_name = "PORT")]
+    pub http_port: u16,
+    /// ZooKeeper clients
+    #[arg(long, default_value_t = 9181, value_name = "PORT")]
+    pub keeper_port: u16,
+    /// Other nodes
+    #[arg(long, default_value_t = 9234, value_name = "PORT", value_parser = value_parser!(u16).range(1..))]
+    pub peer_port: u16,
+    /// The peer addresses of all founding nodes, separated by commas: the same list on each
+    #[arg(long, value_delimiter = ',', value_name = "HOST:PORT", value_parser = parse_address)]
+    pub peers: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct TableFlags {
+    /// The node's shard and its {shard} macro, fixed at the first start [default: 1]
+    #[arg(long, value_name = "NUMBER", value_parser = value_parser!(u32).range(1..))]
+    pub shard: Option<u32>,
+    /// ClickHouse's native protocol, as shown in system.clusters. Nothing listens on it yet
+    #[arg(long, default_value_t = 9000, value_name = "PORT")]
+    pub tcp_port: u16,
+    /// The time zone of a new cluster, such as Europe/Lisbon [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = parse_time_zone)]
+    pub time_zone: Option<String>,
+}
+
+fn parse_name(name: &str) -> Result<String, String> {
+    rafthouse_replication::check_name("node", name).map(|()| name.into()).map_err(|error| error.message)
+}
+
+fn parse_address(address: &str) -> Result<String, String> {
+    match address.trim().rsplit_once(':') {
+        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(address.trim().into()),
+        _ => Err("expected a host and a port, such as 127.0.0.1:9234".into()),
+    }
+}
+
+fn parse_time_zone(name: &str) -> Result<String, String> {
+    TimeZone::parse(name).map(|_| name.into()).map_err(|error| error.message)
+}

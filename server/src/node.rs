@@ -1,0 +1,117 @@
+//! Starts a node's parts in order, and stops them in the reverse order.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use rafthouse_common::durable::{self, DirectoryLock};
+use rafthouse_keeper::{Config, Environment, Keeper};
+use rafthouse_replication::{Cluster, ClusterConfig};
+use rafthouse_sql::Engine;
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::cli::{LOOPBACK, NodeFlags, TableFlags};
+use crate::identity::{Identity, Wanted};
+use crate::{http, process};
+
+/// How long running requests may take to finish once a stop is asked for.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Closing the session spares the other nodes its timeout, but needs a quorum that may be gone.
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub struct Node {
+    pub keeper: Keeper,
+    /// Absent on a node that runs only its keeper.
+    pub tables: Option<Tables>,
+}
+
+pub struct Tables {
+    pub cluster: Arc<Cluster>,
+    pub engine: Arc<Engine>,
+}
+
+pub async fn run(flags: NodeFlags, table_flags: Option<TableFlags>) -> Result<()> {
+    let stop_requested = process::stop_requested()?;
+    let (_lock, identity) = claim_data_dir(&flags, table_flags.as_ref())
+        .with_context(|| format!("cannot use the data directory {}", flags.data_dir.display()))?;
+    let address = format!("{LOOPBACK}:{}", flags.http_port);
+    let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let http_address = listener.local_addr()?;
+
+    let node = Arc::new(Node::start(flags, table_flags, &identity, http_address.port()).await?);
+    let (name, keeper, peer) = (&identity.name, node.keeper.client_address(), node.keeper.peer_port().address());
+    tracing::info!("{name} listens on http://{http_address}, for ZooKeeper clients on {keeper}, for peers on {peer}");
+    let draining = CancellationToken::new();
+    let serving = tokio::spawn(http::serve(listener, node.clone(), draining.clone()));
+
+    let outcome = tokio::select! {
+        () = stop_requested => Ok(()),
+        reason = node.failed() => Err(anyhow!(reason)),
+    };
+    draining.cancel();
+    let _ = timeout(DRAIN_TIMEOUT, serving).await;
+    node.stop().await;
+    outcome
+}
+
+fn claim_data_dir(flags: &NodeFlags, tables: Option<&TableFlags>) -> Result<(DirectoryLock, Identity)> {
+    durable::create_dir_all(&flags.data_dir)?;
+    let lock = DirectoryLock::acquire(&flags.data_dir)?;
+    let wanted = Wanted {
+        name: flags.name.clone(),
+        shard: tables.and_then(|tables| tables.shard),
+        is_server: tables.is_some(),
+        peer_port: flags.peer_port,
+    };
+    Ok((lock, Identity::establish(&flags.data_dir, wanted)?))
+}
+
+impl Node {
+    async fn start(flags: NodeFlags, tables: Option<TableFlags>, identity: &Identity, http_port: u16) -> Result<Self> {
+        let environment = Environment::default();
+        let config = Config {
+            peer_address: format!("{LOOPBACK}:{}", flags.peer_port),
+            client_address: format!("{LOOPBACK}:{}", flags.keeper_port),
+            peers: flags.peers,
+            ..Config::new(flags.data_dir.join("keeper"), &identity.name)
+        };
+        let keeper = Keeper::start(config, environment.clone()).await.context("cannot start the keeper")?;
+        let Some((TableFlags { tcp_port, time_zone, .. }, shard)) = tables.zip(identity.shard) else {
+            return Ok(Self { keeper, tables: None });
+        };
+        let (data_dir, name, host) = (flags.data_dir.clone(), identity.name.clone(), LOOPBACK.into());
+        let config = ClusterConfig { data_dir, name, shard, host, http_port, tcp_port, time_zone };
+        let cluster = Cluster::start(config, keeper.clone(), environment)?;
+        let engine = Engine::open(&flags.data_dir, cluster.clone()).await.context("cannot open the tables")?;
+        Ok(Self { keeper, tables: Some(Tables { cluster, engine }) })
+    }
+
+    /// What keeps the node from taking writes, if anything does.
+    pub fn unready(&self) -> Option<String> {
+        let status = self.keeper.status();
+        if !status.has_quorum {
+            return Some(status.waiting_for.unwrap_or_else(|| "the keeper has no quorum".into()));
+        }
+        let is_registered = self.tables.as_ref().is_none_or(|tables| tables.cluster.is_registered());
+        (!is_registered).then(|| "the node is not yet registered in the cluster".into())
+    }
+
+    async fn failed(&self) -> String {
+        let Some(Tables { cluster, .. }) = &self.tables else { return self.keeper.failed().await };
+        tokio::select! {
+            reason = self.keeper.failed() => reason,
+            reason = cluster.failed() => reason,
+        }
+    }
+
+    async fn stop(&self) {
+        if let Some(Tables { cluster, engine }) = &self.tables {
+            engine.shutdown().await;
+            let _ = timeout(FAREWELL_TIMEOUT, cluster.shutdown().await).await;
+        }
+        self.keeper.shutdown().await;
+    }
+}
