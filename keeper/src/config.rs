@@ -1,0 +1,52 @@
+//! What a node is told at its start.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rafthouse_common::clock::{Clock, SystemClock};
+use rafthouse_common::net::{Network, Tcp};
+use rafthouse_common::random::{Random, SystemRandom};
+
+/// Addresses are `host:port`. Port 0 takes a free port.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// A directory for the keeper alone. It is created if missing.
+    pub data_dir: PathBuf,
+    pub name: String,
+    /// Where the peer port listens, and where other nodes reach this one.
+    pub peer_address: String,
+    /// Where ZooKeeper clients connect.
+    pub client_address: String,
+    /// The peer addresses of all founding nodes, this one's included. Empty for a one-node cluster.
+    pub peers: Vec<String>,
+    /// The tree is saved once the log has grown by this much, or by the size of the last snapshot if that is more.
+    pub snapshot_after_bytes: u64,
+}
+
+impl Config {
+    /// A one-node cluster on free loopback ports.
+    pub fn new(data_dir: impl Into<PathBuf>, name: impl Into<String>) -> Config {
+        Config {
+            data_dir: data_dir.into(),
+            name: name.into(),
+            peer_address: "127.0.0.1:0".into(),
+            client_address: "127.0.0.1:0".into(),
+            peers: Vec::new(),
+            snapshot_after_bytes: 64 << 20,
+        }
+    }
+}
+
+/// The outside world. The default is the real one.
+#[derive(Clone)]
+pub struct Environment {
+    pub network: Arc<dyn Network>,
+    pub clock: Arc<dyn Clock>,
+    pub random: Arc<dyn Random>,
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Environment { network: Arc::new(Tcp), clock: Arc::new(SystemClock), random: Arc::new(SystemRandom) }
+    }
+}

@@ -1,0 +1,151 @@
+//! The in-process handle of a node.
+//!
+//! A node runs on one thread, with a second for its log. Every method here may be called from any runtime, and no
+//! future gives up by itself while a quorum is missing: callers add their own timeouts.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rafthouse_common::peer::PeerPort;
+use tokio::sync::oneshot;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::config::{Config, Environment};
+use crate::error::Result;
+use crate::local::{Shared, Watch};
+use crate::node::{Monitor, Node};
+use crate::op::SessionId;
+use crate::session::Session;
+use crate::state::{Request, Tree};
+use crate::status::{Member, Status};
+use crate::store::{RocksStore, Store};
+
+/// Cheap to clone. The node stops when the last clone is dropped.
+#[derive(Clone)]
+pub struct Keeper {
+    shared: Arc<Shared>,
+    monitor: Arc<Monitor>,
+    /// Cancelled once the node has let go of its ports and files.
+    finished: CancellationToken,
+    _stop: Arc<DropGuard>,
+}
+
+impl Keeper {
+    /// Starts a node on threads of its own. Returns once its ports are bound and the local tree is restored,
+    /// without waiting for a quorum.
+    pub async fn start(config: Config, environment: Environment) -> io::Result<Keeper> {
+        let (started, starting) = oneshot::channel();
+        let finished = CancellationToken::new();
+        let finish = finished.clone().drop_guard();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_name("keeper-io").build()?;
+        let keeper_finished = finished.clone();
+        std::thread::Builder::new().name("keeper".into()).spawn(move || {
+            let _finish = finish;
+            // Declared after the guard, so that every task is gone before it fires.
+            let runtime = runtime;
+            runtime.block_on(async move {
+                let start = async {
+                    let store = Arc::new(RocksStore::open(&config.data_dir)?);
+                    Keeper::start_here(config, environment, store).await
+                };
+                let keeper = start.await;
+                let running = keeper.as_ref().ok().map(|keeper| keeper.finished.clone());
+                // If the caller has gone, dropping the handle stops the node.
+                let _ = started.send(keeper.map(|keeper| Keeper { finished: keeper_finished, ..keeper }));
+                if let Some(running) = running {
+                    running.cancelled().await;
+                }
+            });
+        })?;
+        let keeper = starting.await.unwrap_or_else(|_| Err(io::Error::other("the keeper panicked while starting")));
+        if keeper.is_err() {
+            finished.cancelled().await;
+        }
+        keeper
+    }
+
+    /// Starts a node on the current runtime and on any store, as a simulation needs. `config.data_dir` is not used.
+    pub async fn start_here(config: Config, environment: Environment, store: Arc<dyn Store>) -> io::Result<Keeper> {
+        let (node, running) = Node::start(config, environment, store).await?;
+        let finished = CancellationToken::new();
+        let finish = finished.clone().drop_guard();
+        tokio::spawn(async move {
+            let _finish = finish;
+            running.await;
+        });
+        Ok(Keeper {
+            shared: node.shared.clone(),
+            monitor: node.monitor.clone(),
+            finished,
+            _stop: Arc::new(node.shared.stop.clone().drop_guard()),
+        })
+    }
+
+    /// The peer port, for other services to share.
+    pub fn peer_port(&self) -> &PeerPort {
+        &self.monitor.peer_port
+    }
+
+    /// The address that ZooKeeper clients connect to, with its real port.
+    pub fn client_address(&self) -> &str {
+        &self.monitor.record.client_address
+    }
+
+    pub fn status(&self) -> Status {
+        self.monitor.status()
+    }
+
+    /// The members as this node knows them, ordered by name. Empty until the cluster is founded or joined.
+    pub fn members(&self) -> Vec<Member> {
+        self.monitor.members()
+    }
+
+    /// Reads the local tree as it is at one Raft index. It may be stale: see [`Keeper::sync`].
+    /// The view costs a lock and no copy, and holds up no write however long it is used.
+    pub fn read<T>(&self, read: impl FnOnce(&Tree) -> T) -> T {
+        read(&self.tree())
+    }
+
+    /// The view that [`Keeper::read`] gives, to keep. It pins the memory of every node changed since.
+    pub fn tree(&self) -> Tree {
+        self.shared.local.lock().machine.tree().clone()
+    }
+
+    /// Resolves once the local tree has all that was committed before this call. Costs a share of one Raft entry.
+    pub fn sync(&self) -> impl Future<Output = Result<()>> + Send + use<> {
+        self.shared.perform(&Request::Sync)
+    }
+
+    /// Watches the data, existence and children of `path`, and if `recursive` all below it. The node need not exist.
+    /// Take the watch first and read afterwards, so that no change falls between the two.
+    pub fn watch(&self, path: &str, recursive: bool) -> Watch {
+        Watch::new(&self.shared, path, recursive)
+    }
+
+    /// Opens a session, which expires once the leader has not heard from this node for `timeout`.
+    pub async fn open_session(&self, timeout: Duration) -> Result<Session> {
+        Session::open(&self.shared, timeout).await
+    }
+
+    /// Closes any session, such as this node's previous one. Closing one that has ended is a success.
+    pub fn close_session(&self, session: SessionId) -> impl Future<Output = Result<()>> + Send + use<> {
+        self.shared.perform(&Request::CloseSession { session, generation: None })
+    }
+
+    /// Resolves, with the reason, if the node stops by itself: its storage failed, or it belongs to another cluster.
+    /// The process should then exit. Never resolves after a plain [`Keeper::shutdown`].
+    pub async fn failed(&self) -> String {
+        self.finished.cancelled().await;
+        match self.shared.failure.get() {
+            Some(reason) => reason.clone(),
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Stops the node, and waits until its ports and files are closed. Waiting requests end as unknown.
+    pub async fn shutdown(&self) {
+        self.shared.stop.cancel();
+        self.finished.cancelled().await;
+    }
+}

@@ -1,0 +1,37 @@
+//! The limits that callers and clients can meet.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+/// The data of one znode. Changing it changes what stored log entries do.
+pub const DATA_SIZE_MAX: usize = 1 << 20;
+
+/// The segments of a path, which bound recursion over the tree. Changing it changes what stored log entries do.
+pub const PATH_DEPTH_MAX: usize = 256;
+
+/// An in-process transaction, encoded.
+pub const REQUEST_SIZE_MAX: usize = 16 << 20;
+
+/// The requests of one node that wait for their commit. Past it, in-process requests are refused.
+pub const QUEUED_SIZE_MAX: usize = 256 << 20;
+
+/// A client's frame, as ZooKeeper's `jute.maxbuffer`.
+pub const CLIENT_FRAME_SIZE_MAX: usize = (1 << 20) - 1;
+
+/// A connection is not read while this many of its requests are unanswered.
+pub const CLIENT_REQUESTS_MAX: usize = 1024;
+
+/// A connection is not read while its unanswered requests have this size.
+pub const CLIENT_REQUESTS_SIZE_MAX: usize = 4 << 20;
+
+/// A connection is not read while this much waits to be sent to it.
+pub const CLIENT_OUTPUT_SIZE_MAX: usize = 1 << 20;
+
+/// The memory that one connection's watches may take: about 200,000 watches on short paths.
+pub const CLIENT_WATCHES_SIZE_MAX: usize = 32 << 20;
+
+/// Connections to the client port of one node.
+pub const CLIENTS_MAX: usize = 16_384;
+
+/// A client's session timeout is clamped to this, as in ZooKeeper.
+pub const CLIENT_SESSION_TIMEOUT: RangeInclusive<Duration> = Duration::from_secs(4)..=Duration::from_secs(40);

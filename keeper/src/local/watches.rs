@@ -1,0 +1,82 @@
+//! Watches of in-process callers. They say that something changed, not what: the caller reads the tree again.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use tokio::sync::Notify;
+
+use super::Shared;
+use crate::state::{Event, path};
+
+/// Lasts until it is dropped, and needs no session.
+pub struct Watch {
+    shared: Arc<Shared>,
+    path: String,
+    recursive: bool,
+    signal: Arc<Notify>,
+}
+
+impl Watch {
+    pub(crate) fn new(shared: &Arc<Shared>, path: &str, recursive: bool) -> Watch {
+        let signal = Arc::<Notify>::default();
+        shared.local.lock().watches.table(recursive).entry(path.into()).or_default().push(signal.clone());
+        Watch { shared: shared.clone(), path: path.into(), recursive, signal }
+    }
+
+    /// Resolves once there has been a change since the watch was made, or since this last resolved. Several changes
+    /// may give one wake-up, and an installed snapshot gives one in any case. Cancel-safe. For one task at a time.
+    pub async fn changed(&self) {
+        self.signal.notified().await;
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let mut local = self.shared.local.lock();
+        let table = local.watches.table(self.recursive);
+        if let Some(signals) = table.get_mut(&self.path) {
+            signals.retain(|signal| !Arc::ptr_eq(signal, &self.signal));
+            if signals.is_empty() {
+                table.remove(&self.path);
+            }
+        }
+    }
+}
+
+type Table = HashMap<String, Vec<Arc<Notify>>>;
+
+#[derive(Default)]
+pub(crate) struct Watches {
+    shallow: Table,
+    recursive: Table,
+}
+
+fn fire(table: &Table, path: &str) {
+    table.get(path).into_iter().flatten().for_each(|signal| signal.notify_one());
+}
+
+fn parent(path: &str) -> Option<&str> {
+    path::split(path).filter(|_| path != "/").map(|(parent, _)| parent)
+}
+
+impl Watches {
+    fn table(&mut self, recursive: bool) -> &mut Table {
+        if recursive { &mut self.recursive } else { &mut self.shallow }
+    }
+
+    pub fn changed(&self, event: Event, path: &str) {
+        if !self.shallow.is_empty() {
+            fire(&self.shallow, path);
+            if let Some(parent) = parent(path).filter(|_| event != Event::DataChanged) {
+                fire(&self.shallow, parent);
+            }
+        }
+        if !self.recursive.is_empty() {
+            std::iter::successors(Some(path), |path| parent(path)).for_each(|path| fire(&self.recursive, path));
+        }
+    }
+
+    pub fn fire_all(&self) {
+        self.shallow.values().chain(self.recursive.values()).flatten().for_each(|signal| signal.notify_one());
+    }
+}

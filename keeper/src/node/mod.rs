@@ -1,0 +1,133 @@
+//! A running node: its start, its tasks and its end.
+
+mod duties;
+mod expiry;
+mod founding;
+mod identity;
+mod link;
+mod membership;
+mod monitor;
+mod proposer;
+mod serve;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+
+use openraft::async_runtime::WatchReceiver;
+use parking_lot::Mutex;
+use rafthouse_common::peer::{PeerPort, Service};
+use tokio::task::JoinSet;
+
+use self::identity::Identity;
+pub(crate) use self::monitor::Monitor;
+use crate::config::{Config, Environment};
+use crate::local::Shared;
+use crate::op::SessionId;
+use crate::peer::{Card, Dialer};
+use crate::raft::log::Log;
+use crate::raft::machine::{Snapshots, StateMachine};
+use crate::raft::types::{MemberRecord, Raft};
+use crate::store::Store;
+use crate::{raft, wire};
+
+/// Only the node's own tasks hold it, so its files close when they end.
+pub(crate) struct Node {
+    pub shared: Arc<Shared>,
+    pub monitor: Arc<Monitor>,
+    config: Config,
+    environment: Environment,
+    identity: Identity,
+    dialer: Dialer,
+    raft: Raft,
+    log: Log,
+    snapshots: Arc<Snapshots>,
+    /// On the leader: the sessions that have shown life since the last tick.
+    heard: Mutex<BTreeSet<SessionId>>,
+    /// On the leader: the last node that asked to be listed. Any other asks again.
+    applicant: Mutex<Option<Card>>,
+}
+
+impl Node {
+    /// Returns the node, and the future that runs it until it is stopped or fails.
+    pub async fn start(
+        mut config: Config,
+        environment: Environment,
+        store: Arc<dyn Store>,
+    ) -> io::Result<(Arc<Node>, impl Future<Output = ()>)> {
+        config.peers.sort();
+        config.peers.dedup();
+        let identity = Identity::open(store.clone(), &*environment.random).await?;
+        let shared = Shared::new(identity.origin);
+        let log = Log::open(store.clone())?;
+        let machine = StateMachine::open(shared.clone(), store.clone()).await?;
+        let snapshots = machine.snapshots();
+        let dialer = Dialer { network: environment.network.clone(), cluster: identity.cluster.clone() };
+        let raft = Raft::build(identity.origin.node, raft::config().into(), dialer.clone(), log.clone(), machine);
+        let raft = raft.await.map_err(|error| io::Error::other(format!("cannot restore the keeper: {error}")))?;
+
+        // Bound only now: a closed port is what tells the others not to wait for this node.
+        let peer_port = PeerPort::bind(&*environment.network, &config.peer_address).await?;
+        let peers = peer_port.serve(Service::Keeper);
+        let clients = environment.network.listen(&config.client_address).await?;
+        let record = MemberRecord {
+            name: config.name.clone(),
+            peer_address: peer_port.address().into(),
+            client_address: clients.address(),
+        };
+        let monitor = Arc::new(Monitor {
+            id: identity.origin.node,
+            record,
+            peer_port,
+            cluster: identity.cluster.clone(),
+            shared: shared.clone(),
+            metrics: raft.metrics(),
+            store: Arc::downgrade(&store),
+            quorum_at: Mutex::default(),
+            waiting_for: Mutex::default(),
+        });
+        raft.run();
+        let (heard, applicant) = Default::default();
+        let node =
+            Node { shared, monitor, config, environment, identity, dialer, raft, log, snapshots, heard, applicant };
+        let node = Arc::new(node);
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(serve::accept(node.clone(), peers));
+        tasks.spawn(wire::accept(node.monitor.clone(), node.environment.random.clone(), clients));
+        tasks.spawn(founding::run(node.clone()));
+        tasks.spawn(membership::run(node.clone()));
+        tasks.spawn(link::run(node.clone()));
+        tasks.spawn(duties::run(node.clone()));
+        Ok((node.clone(), node.run(tasks)))
+    }
+
+    /// A task ends only with an error that the node cannot outlive.
+    async fn run(self: Arc<Self>, mut tasks: JoinSet<io::Result<()>>) {
+        tokio::select! {
+            biased;
+            () = self.shared.stop.cancelled() => {}
+            Some(ended) = tasks.join_next() => {
+                let fatal = self.monitor.metrics.borrow_watched().running_state.clone().map_err(io::Error::other);
+                let error = fatal.and_then(|()| ended?).err();
+                self.shared.fail(error.map_or("the peer port has closed".into(), |error| error.to_string()));
+            }
+        }
+        tasks.shutdown().await;
+        // Whatever failed has been reported.
+        let _ = self.raft.shutdown().await;
+        self.log.write_committed();
+        self.shared.abandon_requests();
+        *self.monitor.quorum_at.lock() = None;
+    }
+
+    fn card(&self) -> Card {
+        Card {
+            id: self.monitor.id,
+            record: self.monitor.record.clone(),
+            cluster: self.identity.cluster.get().copied(),
+            peers: self.config.peers.clone(),
+            leader_address: self.monitor.leader_address(),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What a node knows of itself and its cluster, readable from any thread. It keeps no file open.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use openraft::async_runtime::WatchReceiver;
+use openraft::type_config::alias::WatchReceiverOf;
+use openraft::{Instant as _, RaftMetrics, ServerState};
+use parking_lot::Mutex;
+use rafthouse_common::peer::PeerPort;
+use tokio::time::Instant;
+
+use crate::local::Shared;
+use crate::raft::types::{MemberRecord, Types, Vote};
+use crate::status::{ClusterId, Member, NodeId, Role, Status};
+use crate::store::Store;
+use crate::timing::{QUORUM_AGE_MAX, SERVING_AGE_MAX};
+
+pub(crate) struct Monitor {
+    pub id: NodeId,
+    pub record: MemberRecord,
+    pub peer_port: PeerPort,
+    pub shared: Arc<Shared>,
+    pub(super) cluster: Arc<OnceLock<ClusterId>>,
+    pub(super) metrics: WatchReceiverOf<Types, RaftMetrics<Types>>,
+    pub(super) store: Weak<dyn Store>,
+    /// When a leader with a quorum last answered this node.
+    pub(super) quorum_at: Mutex<Option<Instant>>,
+    pub(super) waiting_for: Mutex<Option<String>>,
+}
+
+impl Monitor {
+    fn had_quorum_within(&self, age: Duration) -> bool {
+        self.quorum_at.lock().is_some_and(|at| at.elapsed() < age)
+    }
+
+    pub fn has_quorum(&self) -> bool {
+        self.had_quorum_within(QUORUM_AGE_MAX)
+    }
+
+    /// Whether clients are served. They stay connected through a quick change of leader.
+    pub fn is_serving(&self) -> bool {
+        self.had_quorum_within(SERVING_AGE_MAX)
+    }
+
+    /// This node's vote, if it leads and a quorum still follows. A leader that is cut off keeps its role in Raft.
+    pub(super) fn leadership(&self) -> Option<Vote> {
+        let metrics = self.metrics.borrow_watched();
+        let is_followed = metrics.last_quorum_acked.is_some_and(|at| at.elapsed() < QUORUM_AGE_MAX);
+        (metrics.state.is_leader() && is_followed).then_some(metrics.vote)
+    }
+
+    /// Whether a leader's appends reach this node.
+    pub(super) fn is_led(&self) -> bool {
+        self.metrics.borrow_watched().last_leader_contact.is_some_and(|at| at.elapsed() < QUORUM_AGE_MAX)
+    }
+
+    pub(super) fn leader_address(&self) -> Option<String> {
+        let metrics = self.metrics.borrow_watched();
+        let leader = metrics.current_leader?;
+        let record = if leader == self.id { &self.record } else { metrics.membership_config.get_node(&leader)? };
+        Some(record.peer_address.clone())
+    }
+
+    pub fn members(&self) -> Vec<Member> {
+        let stored = self.metrics.borrow_watched().membership_config.clone();
+        let member = |(&id, record): (&NodeId, &MemberRecord)| {
+            let MemberRecord { name, peer_address, client_address } = record.clone();
+            Member { id, name, peer_address, client_address, is_voter: stored.voter_ids().any(|voter| voter == id) }
+        };
+        let mut members: Vec<_> = stored.membership().nodes().map(member).collect();
+        members.sort_by(|a, b| a.name.cmp(&b.name));
+        members
+    }
+
+    pub fn status(&self) -> Status {
+        let metrics = self.metrics.borrow_watched().clone();
+        let (members, has_quorum) = (self.members(), self.has_quorum());
+        let waiting_for = self.waiting_for.lock().clone();
+        let log_syncs = self.store.upgrade().map_or(0, |store| store.sync_count());
+        let local = self.shared.local.lock();
+        Status {
+            id: self.id,
+            cluster: self.cluster.get().copied(),
+            waiting_for,
+            role: match metrics.state {
+                ServerState::Leader => Role::Leader,
+                ServerState::Follower => Role::Follower,
+                ServerState::Candidate => Role::Candidate,
+                ServerState::Learner | ServerState::Shutdown => Role::Learner,
+            },
+            leader: metrics.current_leader,
+            has_quorum,
+            members,
+            term: metrics.current_term,
+            last_log_index: metrics.last_log_index.unwrap_or(0),
+            applied_index: metrics.last_applied.map_or(0, |id| id.index),
+            snapshot_index: metrics.snapshot.map_or(0, |id| id.index),
+            trimmed_index: metrics.purged.map_or(0, |id| id.index),
+            zxid: local.machine.tree().zxid(),
+            znodes: local.machine.tree().node_count(),
+            ephemerals: local.machine.ephemeral_count() as u64,
+            sessions: local.machine.sessions().len() as u64,
+            connections: local.clients.len() as u64,
+            watches: local.clients.watch_count() as u64,
+            outstanding_requests: local.outbox.len() as u64,
+            raft_entries: self.shared.entries_applied.load(Ordering::Relaxed),
+            requests: local.requests_applied,
+            log_syncs,
+        }
+    }
+}

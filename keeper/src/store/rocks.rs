@@ -1,0 +1,195 @@
+//! The real store: the log and single records in RocksDB under `log/`, the snapshot in the file `snapshot`.
+//!
+//! One thread does all writing. It takes every write that is waiting, and gives them one batch and one sync.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::{fs, io};
+
+use async_trait::async_trait;
+use rafthouse_common::durable;
+use rafthouse_common::frame::{FrameReader, FrameWriter};
+use rocksdb::{DB, DBCompressionType, DBRecoveryMode, LogLevel, Options, ReadOptions, WriteBatch, WriteOptions};
+use tokio::task::spawn_blocking;
+
+use super::{Change, Chunks, OnDurable, Slot, Store};
+
+/// Single records sort below the entries, so that entries are always written at the end of the key space.
+const SLOT_PREFIX: u8 = 0;
+const ENTRY_PREFIX: u8 = 1;
+
+/// A snapshot is synced this often while it is written. One large sync would hold up those of the log.
+const SNAPSHOT_SYNC_SIZE: u64 = 16 << 20;
+
+type Write = (Vec<Change>, Option<OnDurable>);
+
+pub struct RocksStore {
+    db: Arc<DB>,
+    snapshot_path: PathBuf,
+    syncs: Arc<AtomicU64>,
+    /// Raft bounds what waits here: a few batches for each member. `None` only while the store is dropped.
+    writer: Option<(mpsc::Sender<Write>, JoinHandle<()>)>,
+}
+
+fn slot_key(slot: Slot) -> [u8; 2] {
+    [SLOT_PREFIX, slot as u8]
+}
+
+fn entry_key(index: u64) -> [u8; 9] {
+    let mut key = [ENTRY_PREFIX; 9];
+    key[1..].copy_from_slice(&index.to_be_bytes());
+    key
+}
+
+fn log_error(error: rocksdb::Error) -> io::Error {
+    io::Error::other(format!("the keeper's log: {error}"))
+}
+
+fn options() -> Options {
+    let mut options = Options::default();
+    options.create_if_missing(true);
+    options.set_compression_type(DBCompressionType::None);
+    // A torn tail was never acknowledged. Damage elsewhere must not pass for a shorter log.
+    options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
+    options.set_write_buffer_size(32 << 20);
+    options.set_max_write_buffer_number(3);
+    options.set_max_background_jobs(2);
+    options.set_bytes_per_sync(1 << 20);
+    options.set_log_level(LogLevel::Warn);
+    options.set_keep_log_file_num(2);
+    options
+}
+
+impl RocksStore {
+    pub fn open(dir: &Path) -> io::Result<RocksStore> {
+        durable::create_dir_all(&dir.join("log"))?;
+        let db = Arc::new(DB::open(&options(), dir.join("log")).map_err(log_error)?);
+        let syncs = Arc::<AtomicU64>::default();
+        let (sender, receiver) = mpsc::channel();
+        let (writer_db, writer_syncs) = (db.clone(), syncs.clone());
+        let thread = std::thread::Builder::new().name("keeper-log".into());
+        let thread = thread.spawn(move || write_all(&writer_db, &receiver, &writer_syncs))?;
+        Ok(RocksStore { db, snapshot_path: dir.join("snapshot"), syncs, writer: Some((sender, thread)) })
+    }
+
+    fn entry_iterator(&self, range: Range<u64>) -> rocksdb::DBRawIterator<'_> {
+        let mut options = ReadOptions::default();
+        options.set_iterate_range(entry_key(range.start)..entry_key(range.end));
+        options.fill_cache(false);
+        self.db.raw_iterator_opt(options)
+    }
+}
+
+fn write_all(db: &DB, writes: &mpsc::Receiver<Write>, syncs: &AtomicU64) {
+    let mut outcome = Ok(());
+    let mut options = WriteOptions::default();
+    let mut waiting = Vec::new();
+    while let Ok(first) = writes.recv() {
+        let mut batch = WriteBatch::default();
+        for (changes, on_durable) in std::iter::once(first).chain(writes.try_iter()) {
+            for change in changes {
+                match change {
+                    Change::Put(slot, value) => batch.put(slot_key(slot), value),
+                    Change::Append(index, entry) => batch.put(entry_key(index), entry),
+                    Change::Remove(range) => batch.delete_range(entry_key(range.start), entry_key(range.end)),
+                }
+            }
+            waiting.extend(on_durable);
+        }
+        options.set_sync(!waiting.is_empty());
+        syncs.fetch_add(u64::from(!waiting.is_empty()), Ordering::Relaxed);
+        outcome = outcome.and_then(|()| db.write_opt(batch, &options));
+        waiting.drain(..).for_each(|on_durable| on_durable(outcome.clone().map_err(log_error)));
+    }
+}
+
+impl Drop for RocksStore {
+    fn drop(&mut self) {
+        if let Some((sender, thread)) = self.writer.take() {
+            drop(sender);
+            // A panic there has already failed the writes that waited for it.
+            let _ = thread.join();
+        }
+    }
+}
+
+#[async_trait]
+impl Store for RocksStore {
+    fn write(&self, changes: Vec<Change>, on_durable: Option<OnDurable>) {
+        if let Some((sender, _)) = &self.writer
+            && let Err(mpsc::SendError((_, Some(on_durable)))) = sender.send((changes, on_durable))
+        {
+            on_durable(Err(io::Error::other("the keeper's log writer has stopped")));
+        }
+    }
+
+    fn read(&self, slot: Slot) -> io::Result<Option<Vec<u8>>> {
+        self.db.get(slot_key(slot)).map_err(log_error)
+    }
+
+    fn entries(&self, range: Range<u64>, mut size: usize) -> io::Result<Vec<Vec<u8>>> {
+        let mut entries = Vec::new();
+        let mut iterator = self.entry_iterator(range);
+        iterator.seek_to_first();
+        while let Some(entry) = iterator.value().filter(|_| size > 0) {
+            size = size.saturating_sub(entry.len());
+            entries.push(entry.to_vec());
+            iterator.next();
+        }
+        iterator.status().map_err(log_error)?;
+        Ok(entries)
+    }
+
+    fn last_entry(&self) -> io::Result<Option<Vec<u8>>> {
+        let mut iterator = self.entry_iterator(0..u64::MAX);
+        iterator.seek_to_last();
+        iterator.status().map_err(log_error)?;
+        Ok(iterator.value().map(<[u8]>::to_vec))
+    }
+
+    fn sync_count(&self) -> u64 {
+        self.syncs.load(Ordering::Relaxed)
+    }
+
+    async fn save_snapshot(&self, mut chunks: Chunks) -> io::Result<u64> {
+        let path = self.snapshot_path.clone();
+        let temporary = path.with_file_name(format!("snapshot{}", durable::TEMPORARY_SUFFIX));
+        let file = tokio::fs::File::create(&temporary).await?;
+        let to_sync = Arc::new(file.try_clone().await?.into_std().await);
+        let mut writer = FrameWriter::new(Box::new(file));
+        let (mut size, mut synced) = (0, 0);
+        loop {
+            let chunk;
+            (chunk, chunks) = spawn_blocking(move || (chunks.next().unwrap_or_default(), chunks)).await?;
+            writer.queue_bytes(&chunk)?;
+            writer.flush().await?;
+            size += chunk.len() as u64;
+            if chunk.is_empty() || size - synced >= SNAPSHOT_SYNC_SIZE {
+                let file = to_sync.clone();
+                spawn_blocking(move || durable::sync_file(&file)).await??;
+                synced = size;
+            }
+            if chunk.is_empty() {
+                break;
+            }
+        }
+        spawn_blocking(move || {
+            // Frees every znode that has been replaced since the snapshot began.
+            drop(chunks);
+            fs::rename(temporary, &path)?;
+            durable::sync_parent(&path).map(|()| size)
+        })
+        .await?
+    }
+
+    async fn open_snapshot(&self) -> io::Result<Option<FrameReader>> {
+        match tokio::fs::File::open(&self.snapshot_path).await {
+            Ok(file) => Ok(Some(FrameReader::new(Box::new(file)))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
