@@ -1,1 +1,187 @@
+use super::image::Loader;
+use super::*;
+use crate::error::Code;
+use crate::limits::{DATA_SIZE_MAX, PATH_DEPTH_MAX};
+use crate::op::{Ref, Stat};
+use crate::{is_valid_path, text};
 
+const ORIGIN: Origin = Origin { node: 7, run: 1 };
+const SESSION: SessionId = 1;
+const PASSWORD: Password = [9; 16];
+
+#[derive(Default)]
+struct Heard {
+    effects: Vec<Effect>,
+    outcomes: Vec<Outcome>,
+}
+
+impl Observer for Heard {
+    fn effect(&mut self, _: Zxid, effect: Effect) {
+        self.effects.push(effect);
+    }
+
+    fn outcome(&mut self, _: &Tree, _: Origin, outcome: Outcome) {
+        self.outcomes.push(outcome);
+    }
+}
+
+fn proposal(origin: Origin, number: u64, request: &Request) -> Proposal {
+    let mut requests = Vec::new();
+    request.encode(true, &mut requests);
+    let batch = Batch { origin, number, unanswered_from: number, requests: requests.into() };
+    Proposal { time_ms: 1000, command: Command::Batch(batch) }
+}
+
+fn write_request(ops: Vec<Op>) -> Request {
+    Request::Write { session: SESSION, generation: SESSION, ops }
+}
+
+impl Machine {
+    fn with_session() -> Machine {
+        let mut machine = Machine::default();
+        machine.request(&Request::OpenSession { timeout_ms: 4000, password: Some(PASSWORD) }).unwrap();
+        machine
+    }
+
+    fn hear(&mut self, proposal: &Proposal) -> Heard {
+        let mut heard = Heard::default();
+        self.apply(proposal, &mut heard).unwrap();
+        heard
+    }
+
+    fn request(&mut self, request: &Request) -> Outcome {
+        let number = self.progress(ORIGIN).map_or(0, |progress| progress.applied) + 1;
+        self.hear(&proposal(ORIGIN, number, request)).outcomes.remove(0)
+    }
+
+    fn multi(&mut self, ops: impl IntoIterator<Item = Op>) -> Outcome {
+        self.request(&write_request(ops.into_iter().collect()))
+    }
+}
+
+fn listing(tree: &Tree, path: &str) -> Vec<(String, Vec<u8>, Stat, Option<u64>)> {
+    let (data, stat) = tree.get(path).unwrap();
+    let below = tree.children(path).flat_map(|name| listing(tree, &format!("{}/{name}", path.trim_end_matches('/'))));
+    [(path.into(), data.into(), stat, tree.next_sequence(path))].into_iter().chain(below).collect()
+}
+
+#[test]
+fn later_ops_use_the_numbers_that_earlier_ones_took() {
+    let mut machine = Machine::with_session();
+    let mut ops = vec![Op::create("/t", ""), Op::next("/t")];
+    let number = Op::next("/t").push_to(&mut ops);
+    let entry = Op::create_sequential("/t/log-", text!["part_", number]).push_to(&mut ops);
+    ops.push(Op::create(text!["/part_", number], entry.padded()));
+    machine.multi(ops).unwrap();
+    assert_eq!(machine.tree.get("/t/log-0000000002").unwrap().0, b"part_1");
+    assert_eq!(machine.tree.get("/part_1").unwrap().0, b"0000000002");
+}
+
+#[test]
+fn a_failed_multi_changes_nothing_and_a_view_never_changes() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut machine = Machine::with_session();
+    let mut failures = 0;
+    for _ in 0..1000 {
+        let op = |_| {
+            let path: String = (0..random.usize(1..4)).map(|_| ["/a", "/b"][random.usize(..2)]).collect();
+            match random.u8(..8) {
+                0 => Op::create_ephemeral(path, "e"),
+                1 => Op::set(path, random.u8(..).to_string()),
+                2 => Op::delete(path),
+                3 => Op::delete_recursive(path),
+                4 => Op::next(path),
+                5 => Op::create_sequential(path + "/s", ""),
+                _ => Op::create_if_absent(path, "p"),
+            }
+        };
+        let (view, before) = (machine.tree.clone(), listing(&machine.tree, "/"));
+        let has_failed = machine.multi((0..3).map(op)).is_err();
+        let after = listing(&machine.tree, "/");
+        assert!(!has_failed || after == before);
+        assert_eq!(listing(&view, "/"), before);
+        assert_eq!(machine.tree.node_count(), after.len() as u64);
+        assert_eq!(machine.ephemeral_count(), after.iter().filter(|node| node.2.ephemeral_owner != 0).count());
+        failures += usize::from(has_failed);
+    }
+    assert!((100..950).contains(&failures), "{failures}");
+}
+
+#[test]
+fn many_children_stay_ordered_as_they_come_and_go() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let (mut children, mut model) = (children::Children::default(), BTreeSet::new());
+    for round in 0..4 {
+        for _ in 0..10_000 {
+            let name = random.u32(..8000).to_string();
+            if round % 2 == 0 {
+                let node = Znode { name: name.as_str().into(), ..Znode::default() };
+                assert_eq!(children.insert(node.into()), model.insert(name));
+            } else {
+                assert_eq!(children.remove(&name).is_some(), model.remove(&name));
+            }
+        }
+        assert!(children.iter_from("42").map(|node| &*node.name).eq(model.range("42".to_string()..)));
+    }
+    assert!(model.iter().all(|name| children.remove(name).is_some()));
+    assert_eq!((children.len(), children.iter().count()), (0, 0));
+}
+
+#[test]
+fn a_batch_takes_effect_once_and_only_in_its_turn() {
+    let mut machine = Machine::with_session();
+    let mut is_applied = |run, number| {
+        let request = write_request(vec![Op::create_sequential("/n", "")]);
+        !machine.hear(&proposal(Origin { run, ..ORIGIN }, number, &request)).outcomes.is_empty()
+    };
+    let turns = [(1, 3), (1, 2), (1, 2), (1, 3), (2, 1), (1, 4)].map(|(run, number)| is_applied(run, number));
+    assert_eq!(turns, [false, true, false, true, true, false]);
+    assert_eq!(machine.tree.next_sequence("/"), Some(3));
+}
+
+#[test]
+fn resuming_needs_the_password_and_fences_the_old_connection() {
+    let mut machine = Machine::with_session();
+    let resume = |password| Request::ResumeSession { session: SESSION, timeout_ms: 4000, password };
+    assert_eq!(machine.request(&resume([0; 16])), Err(Error::SessionExpired));
+    machine.multi([Op::create("/a", "")]).unwrap();
+    machine.request(&resume(PASSWORD)).unwrap();
+    assert_eq!(machine.multi([Op::create("/b", "")]), Err(Error::SessionExpired));
+}
+
+#[test]
+fn an_image_restores_everything_whatever_is_written_meanwhile() {
+    let mut machine = Machine::with_session();
+    machine.multi(Op::create_path("/a/b").chain([Op::create_ephemeral("/a/e", ""), Op::create("/z", "z")])).unwrap();
+    machine.multi((0..300).map(|_| Op::create_sequential("/a/b/n", vec![1; 4000]))).unwrap();
+    let (image, before, progress) = (machine.image(), listing(&machine.tree, "/"), machine.progress.clone());
+    machine.multi([Op::delete_recursive("/a")]).unwrap();
+
+    let mut loader = Loader::default();
+    assert!(image.map(|chunk| loader.push(&chunk).unwrap()).count() > 5);
+    let mut restored = loader.finish().unwrap();
+    assert!(listing(&restored.tree, "/") == before && restored.progress == progress);
+    assert_eq!((restored.tree.zxid(), restored.tree.node_count()), (3, before.len() as u64));
+    let effects = restored.hear(&Proposal { time_ms: 0, command: Command::Expire(vec![SESSION]) }).effects;
+    let deleted = Effect::Changed(Event::Deleted, "/a/e".into());
+    assert_eq!(effects, [Effect::Detached(SESSION), deleted, Effect::Ended(SESSION)]);
+}
+
+#[test]
+fn what_can_never_succeed_is_refused_before_the_log() {
+    let too_deep = "/a".repeat(PATH_DEPTH_MAX + 1);
+    for path in ["", "a", "/a/", "//a", "/a/../b", "/.", "/a\0", "/\u{1f600}", &too_deep] {
+        assert!(!is_valid_path(path), "{path}");
+        assert_eq!(validate(&[Op::create(path, "")]).unwrap_err().failed_op(), Some((0, Code::BadArguments)));
+    }
+    assert_eq!(validate(&[Op::create(&too_deep[2..], ""), Op::create_sequential("/é/", "")]), Ok(()));
+    assert!(validate(&[Op::create("/a", ""), Op::create("/b", Ref(0))]).is_err());
+    assert!(matches!(validate(&[Op::set("/a", vec![0; DATA_SIZE_MAX + 1])]), Err(Error::TooLarge { .. })));
+}
+
+#[test]
+fn stored_proposals_do_not_change() {
+    let bytes = codec::encode(&proposal(ORIGIN, 2, &write_request(vec![Op::create_ephemeral("/a", "x")])));
+    let request = [1, 0, 2, 2, 1, 0, 0, 2, b'/', b'a', 1, 0, 1, b'x', 1];
+    assert_eq!(bytes, [&[251, 208, 7, 0, 7, 1, 2, 2, 15][..], &request].concat());
+}
