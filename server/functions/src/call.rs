@@ -64,8 +64,13 @@ impl<'a> Call<'a> {
     }
 
     /// A constant string argument; empty if it was not given.
+    pub fn bytes(&self, index: usize) -> &[u8] {
+        self.constant(index).and_then(Value::as_bytes).unwrap_or_default()
+    }
+
+    /// [`Call::bytes`], for a name.
     pub fn text(&self, index: usize) -> String {
-        String::from_utf8_lossy(self.constant(index).and_then(Value::as_bytes).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(self.bytes(index)).into_owned()
     }
 
     /// The zone named by the optional argument at `zone`, or else by the type of the argument at `time`.
@@ -80,6 +85,11 @@ impl<'a> Call<'a> {
     /// [`Call::named_zone`], or else the cluster's.
     pub fn zone(&self, time: usize, zone: usize) -> Result<TimeZone> {
         Ok(self.named_zone(time, zone)?.unwrap_or(self.context.time_zone))
+    }
+
+    /// Refuses a zone at the index `zone` beside a Date at `date`, for a function in which it could have no effect.
+    pub fn refuse_zone_of_date(&self, date: usize, zone: usize) -> Result<()> {
+        if *self.type_of(date) == DataType::Date && zone < self.args.len() { Err(self.illegal_types()) } else { Ok(()) }
     }
 
     /// The error for arguments whose types are each acceptable, but not together.

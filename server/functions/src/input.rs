@@ -16,7 +16,9 @@ use rafthouse_types::{Result, bail};
 use crate::number::{self, Number, with_number};
 
 /// The longest string that a function may build, as in ClickHouse.
-pub const MAX_STRING_BYTES: usize = 1 << 30;
+const MAX_STRING_BYTES: usize = 1 << 30;
+/// The most text that one call may build for a batch. No memory pool counts it.
+const MAX_BATCH_BYTES: usize = 2 << 30;
 
 pub struct Input {
     pub args: Vec<Arg>,
@@ -213,11 +215,18 @@ impl Input {
     /// Builds a string column: `write` appends one row's bytes to an empty buffer.
     pub fn write_rows(&self, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<()>) -> Result<ArrayRef> {
         let mut strings = BinaryViewBuilder::with_capacity(self.rows);
-        let mut buffer = Vec::new();
+        let (mut buffer, mut batch_bytes) = (Vec::new(), 0);
         for row in 0..self.rows {
             buffer.clear();
             if !self.is_null(row) {
                 write(row, &mut buffer)?;
+            }
+            batch_bytes += buffer.len();
+            if batch_bytes > MAX_BATCH_BYTES {
+                bail!(
+                    TOO_LARGE_STRING_SIZE,
+                    "A function would make more than {MAX_BATCH_BYTES} bytes for one batch of rows"
+                );
             }
             strings.try_append_value(&buffer)?;
         }
@@ -229,6 +238,22 @@ impl Input {
         let strings = self.arg(0).strings();
         Arc::new(BinaryViewArray::from_iter_values((0..self.rows).map(|row| slice(row, strings.at(row)))))
     }
+}
+
+/// Extends a string that is being built, up to the limit.
+#[inline]
+pub fn append(text: &mut Vec<u8>, more: &[u8]) -> Result<()> {
+    check_length(text.len() + more.len())?;
+    text.extend_from_slice(more);
+    Ok(())
+}
+
+#[inline]
+pub fn check_length(bytes: usize) -> Result<()> {
+    if bytes > MAX_STRING_BYTES {
+        bail!(TOO_LARGE_STRING_SIZE, "A function would make a string of more than {MAX_STRING_BYTES} bytes");
+    }
+    Ok(())
 }
 
 /// Bits as a column without NULLs.

@@ -3,9 +3,14 @@
 use rafthouse_types::{DataType, Result, Value, error};
 
 use crate::{
-    Context, Typed, cast,
+    Context, Typed,
+    call::Call,
+    cast,
     number::{integer, width},
 };
+
+/// 2106-02-06, the last day that a DateTime covers in every zone.
+const LAST_WHOLE_DAY: u16 = 49_709;
 
 /// The type of `if`'s branches or of a UNION's columns. Fails where a value could be lost, as for Int64 and Float64.
 pub fn common_supertype(types: &[DataType]) -> Result<DataType> {
@@ -53,7 +58,14 @@ pub fn unify(values: Vec<Typed>, context: &Context) -> Result<(Vec<Typed>, DataT
         _ => value.data_type.clone(),
     };
     let supertype = supertype(|value| value.data_type.clone()).or_else(|_| supertype(as_signed))?;
-    let values = values.into_iter().map(|value| {
+    let values = values.into_iter().map(|mut value| {
+        if *value.data_type.non_nullable() == DataType::Date
+            && matches!(supertype.non_nullable(), DataType::DateTime(_))
+        {
+            // A cast alone would wrap.
+            let clamp = Call::new("clampToDateTime", vec![value], context);
+            value = clamp.returns(DataType::Date, |input| Ok(input.map(|day: u16| day.min(LAST_WHOLE_DAY))))?;
+        }
         let target = supertype.non_nullable().clone().nullable_if(value.data_type.is_nullable());
         cast(value, &target, context)
     });

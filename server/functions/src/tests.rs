@@ -1,1 +1,133 @@
+//! What must hold of every function. Their answers are checked against ClickHouse's in `tests/sql/functions`.
 
+use std::sync::Arc;
+
+use arrow::{
+    array::{Array, ArrayRef},
+    datatypes::Field,
+};
+use datafusion_common::config::ConfigOptions;
+use datafusion_expr::{ColumnarValue, Expr, ScalarFunctionArgs, col};
+use fastrand::Rng;
+use rafthouse_types::{Code, DataType, IntervalUnit, Result, TimeZone, Value, array_from_values};
+
+use crate::{Context, Typed, from_datafusion, is_monotonic, parameter::Occurs, registry::SCALARS, resolve_scalar};
+
+pub fn types() -> Vec<DataType> {
+    let names = "Bool UInt8 UInt16 UInt32 UInt64 Int8 Int16 Int32 Int64 Float32 Float64 String Date DateTime";
+    let mut types: Vec<_> = names.split(' ').map(|name| DataType::parse(name).unwrap()).collect();
+    types.push(DataType::DateTime(Some(TimeZone::parse("America/New_York").unwrap())));
+    types.extend([IntervalUnit::Minute, IntervalUnit::Day, IntervalUnit::Year].map(DataType::Interval));
+    types
+}
+
+pub fn edge_values(data_type: &DataType) -> Vec<Value> {
+    let mut values: Vec<Value> = match data_type.non_nullable() {
+        DataType::Bool => vec![false.into(), true.into()],
+        DataType::String => {
+            let texts = ["", "a", "-1", "%é_", "day", "%F", "Asia/Tokyo", "2024-02-29 23:59:59", "Int8", "(", "a*"];
+            texts.map(Value::from).into()
+        }
+        float if float.is_float() => [0.0, -0.0, 0.5, -2.5, 1e30, f64::NEG_INFINITY, f64::NAN].map(Value::from).into(),
+        _ => {
+            let limits = [7, 8, 15, 16, 31, 32, 63].into_iter().flat_map(|bits| [!(-1i64 << bits), -1 << bits]);
+            limits.chain([-1, 0, 1, 2]).map(Value::Int).chain([u64::MAX.into()]).collect()
+        }
+    };
+    values.push(Value::Null);
+    values.retain(|value| value.to_array(data_type, 1).is_ok());
+    values
+}
+
+/// Evaluates a tree of our own functions over columns named by their index. `None` if it has any other node.
+fn evaluate(expr: &Expr, columns: &[ArrayRef], rows: usize) -> Option<Result<ColumnarValue>> {
+    Some(match expr {
+        Expr::Column(column) => Ok(columns[column.name[1..].parse::<usize>().unwrap()].clone().into()),
+        Expr::Literal(value, _) => Ok(value.clone().into()),
+        Expr::ScalarFunction(call) => {
+            let args: Result<_> = call.args.iter().map(|arg| evaluate(arg, columns, rows)).collect::<Option<_>>()?;
+            args.and_then(|args| {
+                let call_args = ScalarFunctionArgs {
+                    args,
+                    arg_fields: Vec::new(),
+                    number_rows: rows,
+                    return_field: Arc::new(Field::new("", call.func.return_type(&[]).unwrap(), true)),
+                    config_options: Arc::new(ConfigOptions::new()),
+                };
+                call.func.inner().invoke_with_args(call_args).map_err(from_datafusion)
+            })
+        }
+        _ => return None,
+    })
+}
+
+#[test]
+fn columns_give_what_constants_give_and_nothing_panics() {
+    let (mut random, context, types) = (Rng::with_seed(1), Context::default(), types());
+    let functions = SCALARS.families.iter().flat_map(|family| &family.functions).filter(|f| f.deterministic);
+    let mut compared = 0;
+    for function in functions.flat_map(|function| [function; 40]) {
+        let mut constants = Vec::new();
+        for parameter in &function.parameters {
+            let candidates = (0..).map(|_| {
+                let data_type = random.choice(&types).unwrap().clone().nullable_if(random.u8(..4) == 0);
+                Typed::constant(random.choice(edge_values(&data_type)).unwrap(), data_type).unwrap()
+            });
+            let count = if parameter.occurs == Occurs::Repeated { 2 } else { 1 };
+            constants.extend(candidates.filter(|arg| parameter.check("", 0, arg).is_ok()).take(count));
+        }
+        let required = function.parameters.iter().filter(|parameter| parameter.occurs == Occurs::Once).count();
+        constants.truncate(random.usize(required..=constants.len()));
+        let folded = resolve_scalar(&function.name, constants.clone(), &context);
+
+        let (rows, mut args, mut columns) = (random.usize(..3), constants.clone(), Vec::new());
+        for (index, arg) in args.iter_mut().enumerate() {
+            columns.push(arg.constant.as_ref().unwrap().to_array(&arg.data_type, rows).unwrap());
+            if random.bool() {
+                *arg = Typed::new(col(format!("c{index}")), arg.data_type.clone());
+            }
+        }
+        let Ok(call) = resolve_scalar(&function.name, args, &context) else { continue };
+        let (Some(Ok(result)), Ok(folded)) = (evaluate(&call.expr, &columns, rows), folded) else { continue };
+        let (result, case) = (result.into_array(rows).unwrap(), format!("{}{constants:?}", function.name));
+        assert_eq!((result.len(), result.data_type()), (rows, &call.data_type.to_arrow()), "{case}");
+        assert!(call.data_type.is_nullable() || result.null_count() == 0, "{case}");
+        if let Some(expected) = folded.constant.filter(|_| rows > 0) {
+            assert_eq!(Value::from_array(&result, rows - 1), expected, "{case}");
+            compared += 1;
+        }
+    }
+    assert!(compared > 1000, "only {compared} calls were compared");
+}
+
+#[test]
+fn a_function_marked_monotonic_never_falls() {
+    let context = Context::default();
+    let mut checked = 0;
+    for function in SCALARS.families.iter().flat_map(|family| &family.functions) {
+        for zone in ["", "('Asia/Tokyo')", "('America/New_York')"] {
+            for (name, last) in [("Date".into(), u16::MAX.into()), (format!("DateTime{zone}"), u64::from(u32::MAX))] {
+                let data_type = DataType::parse(&name).unwrap();
+                let column = vec![Typed::new(col("c0"), data_type.clone())];
+                let Ok(call) = resolve_scalar(&function.name, column.clone(), &context) else { continue };
+                if !is_monotonic(&function.name, &column, &context) {
+                    continue;
+                }
+                let values: Vec<_> = (0..=1000).map(|step| Value::UInt(last * step / 1000)).collect();
+                let columns = [array_from_values(&data_type, &values).unwrap()];
+                let results = evaluate(&call.expr, &columns, 1001).unwrap().unwrap().into_array(1001).unwrap();
+                let results = (0..1001).map(|row| Value::from_array(&results, row));
+                assert!(results.is_sorted(), "{} of {name}", function.name);
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked > 50, "only {checked} functions were checked");
+}
+
+#[test]
+fn an_unknown_name_is_refused_with_a_hint() {
+    let error = resolve_scalar("toyear", vec![], &Context::default()).unwrap_err();
+    assert_eq!(error.code, Code::UNKNOWN_FUNCTION);
+    assert!(error.message.ends_with("Maybe you meant toYear"), "{error}");
+}

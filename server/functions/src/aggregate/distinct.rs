@@ -7,12 +7,17 @@ use arrow::{
     buffer::ScalarBuffer,
     datatypes::{ArrowNativeType, DataType as ArrowType},
 };
+use datafusion_expr::EmitTo;
 use foldhash::HashSet;
-use rafthouse_types::{DataType, Result, bail, hash::sip_hash_128};
+use rafthouse_types::{
+    DataType, Result, bail,
+    hash::{city_hash_64, sip_hash_128},
+};
 
 use super::{
     Call, Family, Plan,
     collections::{self, Collection, read_items, write_items},
+    states::Rows,
 };
 use crate::{number, parameter::ANY, scalar::mix_64};
 
@@ -36,6 +41,39 @@ fn uniq_exact(call: &Call) -> Result<Plan> {
         [DataType::String] => collections::plan(DataType::UInt64, |args| string_keys(&args[0]), sizes),
         [_] => collections::plan(DataType::UInt64, |args| number_keys(&args[0]), sizes),
         _ => collections::plan(DataType::UInt64, row_keys, sizes),
+    }
+}
+
+/// The `Distinct` combinator: collects each group's values, and then gives them to `inner`.
+pub fn once_each(name: &str, call: &Call, inner: Plan) -> Result<Plan> {
+    let arrow_type = match &call.types[..] {
+        [only] if *only != DataType::String => only.to_arrow(),
+        _ => bail!(NOT_IMPLEMENTED, "Function {name} is not supported for strings or several arguments"),
+    };
+    let finish = move |sets: Vec<HashSet<u64>>| {
+        let (mut keys, mut groups) = (Vec::new(), Vec::new());
+        for (group, set) in sets.iter().enumerate() {
+            // A set's order is random, and would show in a sum of floats.
+            keys.extend(set);
+            keys[groups.len()..].sort_unstable();
+            groups.resize(keys.len(), group);
+        }
+        let mut states = (inner.start)();
+        states.resize(sets.len());
+        let rows = Rows { batch_size: groups.len(), groups: Some(&groups), selected: None };
+        states.add(&[from_number_keys(keys, &arrow_type)], rows);
+        states.finish(EmitTo::All)
+    };
+    collections::plan(inner.result, |args| number_keys(&args[0]), finish)
+}
+
+fn from_number_keys(keys: Vec<u64>, arrow_type: &ArrowType) -> ArrayRef {
+    match arrow_type {
+        ArrowType::Float32 => {
+            number::array(ScalarBuffer::from_iter(keys.iter().map(|&key| f32::from_bits(key as u32))))
+        }
+        ArrowType::Float64 => number::array(ScalarBuffer::from_iter(keys.into_iter().map(f64::from_bits))),
+        _ => number::convert(&number::array::<u64>(keys), arrow_type),
     }
 }
 
@@ -95,7 +133,7 @@ fn uniq(call: &Call) -> Result<Plan> {
     let items: fn(&[ArrayRef]) -> ScalarBuffer<u32> = match &call.types[..] {
         [DataType::String] => |args| {
             let strings = args[0].as_binary_view();
-            (0..strings.len()).map(|row| mix_64(sip_hash_128(strings.value(row)) as u64) as u32).collect()
+            (0..strings.len()).map(|row| mix_64(city_hash_64(strings.value(row))) as u32).collect()
         },
         [_] => |args| number_keys(&args[0]).iter().map(|&key| mix_64(key) as u32).collect(),
         _ => bail!(NOT_IMPLEMENTED, "Function uniq with several arguments is not supported: use uniqExact"),

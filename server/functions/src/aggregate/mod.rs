@@ -6,6 +6,8 @@ mod extremes;
 mod quantile;
 mod states;
 mod sums;
+#[cfg(test)]
+mod tests;
 mod udaf;
 
 use std::sync::{Arc, LazyLock};
@@ -114,9 +116,12 @@ pub fn resolve_aggregate(name: &str, parameters: Vec<Typed>, mut args: Vec<Typed
     if combinators.windows(2).any(|pair| pair[0] == pair[1]) || combinators.len() > 2 {
         bail!(ILLEGAL_AGGREGATION, "Function {name} has the same combinator twice");
     }
-    if combinators.contains(&Combinator::Distinct) {
-        function = over_distinct_values(function)?;
+    let mut distinct = combinators.contains(&Combinator::Distinct);
+    if distinct && function.name == "count" {
+        function = AGGREGATES.find("uniqExact").expect("uniqExact is registered");
     }
+    // Repeated values change nothing in these.
+    distinct &= !matches!(function.name.as_str(), "min" | "max" | "any" | "uniq" | "uniqExact");
     let condition = combinators.contains(&Combinator::If).then(|| take_condition(name, &mut args)).transpose()?;
     parameter::check(name, &function.parameters, &args)?;
     if !parameters.is_empty() && !function.resolve.parametric {
@@ -139,6 +144,7 @@ pub fn resolve_aggregate(name: &str, parameters: Vec<Typed>, mut args: Vec<Typed
         nullable: args.iter().any(|arg| arg.data_type.is_nullable()),
     };
     let plan = (function.resolve.plan)(&call)?;
+    let plan = if distinct { distinct::once_each(name, &call, plan)? } else { plan };
     let result = plan.result.clone().nullable_if(call.nullable && !function.sees_nulls);
     let mut udaf = Udaf::new(&format!("{name}{:?}[{}]", call.parameters, types(&args)), &result, plan);
     udaf.conditional = condition.is_some();
@@ -158,13 +164,4 @@ fn take_condition(name: &str, args: &mut Vec<Typed>) -> Result<Typed> {
     };
     CONDITION.check(name, args.len(), &condition)?;
     Ok(condition)
-}
-
-/// The function that gives over all values what this one gives over the distinct ones.
-fn over_distinct_values(function: &'static Function<Resolver>) -> Result<&'static Function<Resolver>> {
-    match function.name.as_str() {
-        "count" => Ok(AGGREGATES.find("uniqExact").expect("uniqExact is registered")),
-        "min" | "max" | "any" | "uniq" | "uniqExact" => Ok(function),
-        name => bail!(NOT_IMPLEMENTED, "{name}(DISTINCT ...) is not supported"),
-    }
 }

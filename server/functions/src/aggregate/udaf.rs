@@ -56,7 +56,7 @@ impl Udaf {
         AggregateUDF::new_from_impl(self).call(args)
     }
 
-    fn start(&self, groups: usize) -> Groups {
+    pub fn start(&self, groups: usize) -> Groups {
         let mut states = (self.plan.start)();
         states.resize(groups);
         Groups { function: self.clone(), states }
@@ -120,7 +120,7 @@ impl AggregateUDFImpl for Udaf {
 }
 
 /// A function at work: on any number of groups, or as an [`Accumulator`] on exactly one.
-struct Groups {
+pub struct Groups {
     function: Udaf,
     states: Box<dyn States>,
 }

@@ -23,7 +23,7 @@ pub fn register(family: &mut Family) {
         call.returns(DataType::Float64, |input| Ok(input.map2(|a: f64, b| a / b)))
     });
     family.add("intDiv", numbers, "`a DIV b`, rounded toward zero; by zero it fails", |call| int_div(call, false));
-    family.add("intDivOrZero", numbers, "`intDiv`, but 0 where that fails", |call| int_div(call, true));
+    family.add("intDivOrZero", numbers, "`intDiv`, but 0 for a divisor of zero", |call| int_div(call, true));
     family
         .add("modulo", dividend_may_be_date, "`a % b`, with the sign of `a`", |call| modulo(call, false))
         .sql_aliases(&["mod"]);
@@ -162,12 +162,14 @@ fn int_div(call: Call, or_zero: bool) -> Result<Typed> {
         return division.resolve(call, result, |a, b| a / b, |a, b| a / b);
     }
     let limit = (i64::MAX >> division.spare_bits[0]) as f64;
-    narrowed(call.may_fail(!or_zero), result, move |input| {
+    let in_float_64 = *a == DataType::Float64 || *b == DataType::Float64;
+    let divide = move |a: f64, b: f64| if in_float_64 { a / b } else { (a as f32 / b as f32).into() };
+    narrowed(call.may_fail(true), result, move |input| {
         let (a, b) = (input.arg(0).numbers::<f64>(), input.arg(1).numbers::<f64>());
-        input.try_map_rows(|row| match a.at(row) / b.at(row) {
+        input.try_map_rows(|row| match divide(a.at(row), b.at(row)) {
             _ if b.at(row) == 0.0 => division.fail("Division by zero"),
-            quotient if quotient.abs() < limit => Ok(quotient.to()),
-            _ => division.fail("The quotient does not fit the result's type"),
+            quotient if quotient.abs() < limit && b.at(row).is_finite() => Ok(quotient.to()),
+            _ => bail!(ILLEGAL_DIVISION, "Cannot divide infinite or too large floats as integers"),
         })
     })
 }

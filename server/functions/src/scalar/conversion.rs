@@ -6,7 +6,7 @@ use rafthouse_types::{DataType, Result, TimeZone, Value, bail, text};
 use super::{
     Entry, Family,
     date_parts::local_day,
-    date_rounding::{to_date, to_time},
+    date_rounding::{midnight, to_date},
     parsing::{self, OnFailure},
 };
 use crate::{
@@ -46,8 +46,9 @@ pub fn register(family: &mut Family) {
 
 /// Adds `toType`, and its two forms for strings that may be unreadable.
 fn converter<'a>(family: &'a mut Family, target: DataType, parameters: &[Parameter]) -> Entry<'a> {
-    let from_string = [&[STRING], &parameters[1..]].concat();
-    for (suffix, instead, on_failure) in [("OrNull", "NULL", OnFailure::Null), ("OrZero", "zero", OnFailure::Zero)] {
+    let from_string = if target == DataType::DateTime(None) { vec![STRING, ZONE] } else { vec![STRING] };
+    for (suffix, instead, on_failure) in [("OrNull", "NULL", OnFailure::OrNull), ("OrZero", "zero", OnFailure::OrZero)]
+    {
         let (name, summary) = (format!("to{target}{suffix}"), format!("Reads a string, or gives {instead}"));
         let target = target.clone();
         family.add(&name, &from_string, &summary, move |call| convert_call(call, target.clone(), on_failure));
@@ -57,7 +58,7 @@ fn converter<'a>(family: &'a mut Family, target: DataType, parameters: &[Paramet
         _ => format!("Converts to {target}"),
     };
     family.add(&format!("to{target}"), parameters, &summary, move |call| {
-        let on_failure = if call.args[0].data_type.is_nullable() { OnFailure::Null } else { OnFailure::Fail };
+        let on_failure = OnFailure::of(&call.args[0].data_type);
         convert_call(call, target.clone(), on_failure)
     })
 }
@@ -73,7 +74,7 @@ fn to_unix_timestamp(call: Call) -> Result<Typed> {
     match call.type_of(0) {
         DataType::Date => call.returns(DataType::UInt32, |input| Ok(input.map(|day: u32| day.wrapping_mul(86_400)))),
         DataType::String => {
-            let on_failure = if call.any_nullable() { OnFailure::Null } else { OnFailure::Fail };
+            let on_failure = OnFailure::of(&call.args[0].data_type);
             let time = convert_call(call, DataType::DateTime(None), on_failure)?;
             Ok(Typed { data_type: DataType::UInt32.nullable_if(time.data_type.is_nullable()), ..time })
         }
@@ -106,7 +107,7 @@ pub fn cast(value: Typed, target: &DataType, context: &Context) -> Result<Typed>
         (DataType::DateTime(Some(zone)), _) | (_, DataType::DateTime(Some(zone))) => *zone,
         _ => context.time_zone,
     };
-    let on_failure = if target.is_nullable() { OnFailure::Null } else { OnFailure::Fail };
+    let on_failure = OnFailure::of(target);
     let converted = convert(Call::new("CAST", vec![value], context), target.non_nullable().clone(), zone, on_failure)?;
     Ok(Typed { data_type: target.clone(), ..converted })
 }
@@ -163,11 +164,7 @@ fn convert_numbers(input: &Input, source: &DataType, target: &DataType, zone: Ti
     Ok(match (source, target) {
         (DataType::DateTime(_), DataType::Date) => input.map(day_of),
         (_, DataType::Date) => input.map(|n: f64| if n <= u16::MAX.into() { n as u16 } else { day_of(n as u32) }),
-        (DataType::Date, DataType::DateTime(_)) => input.map(|day: u16| match zone.start_of_day(day.into()) {
-            // East of Greenwich the first day began too early for a DateTime, and ClickHouse gives the next one.
-            ..0 => to_time(zone.start_of_day(1)),
-            start => start as u32,
-        }),
+        (DataType::Date, DataType::DateTime(_)) => input.map(|day: u16| midnight(zone, day.into()) as u32),
         (_, DataType::DateTime(_)) => input.map(|number: f64| number as u32),
         _ => number::convert(&input.arg(0).expand(input.rows)?, &target.to_arrow()),
     })

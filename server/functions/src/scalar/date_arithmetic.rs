@@ -139,39 +139,44 @@ impl From<Unit> for Step {
 
 /// Moves the first argument by `sign` times the second.
 fn shift(call: Call, unit: Unit, sign: i64) -> Result<Typed> {
+    call.refuse_zone_of_date(0, 2)?;
     let (zone, time_type) = (call.zone(0, 2)?, DataType::DateTime(call.named_zone(0, 2)?));
-    let (is_date, fractional) = (*call.type_of(0) == DataType::Date, call.type_of(1).is_float());
-    let call = call.may_fail(fractional);
+    let is_date = *call.type_of(0) == DataType::Date;
+    let may_overflow = call.type_of(1).is_float() || *call.type_of(1) == DataType::UInt64;
+    let call = call.may_fail(may_overflow);
     // Past this, the result has wrapped many times over; the limit keeps the products below from overflowing.
     let limited = move |count: i64| sign * count.clamp(-1 << 36, 1 << 36);
     match (Step::from(unit), is_date) {
         (Step::Days(days), true) => call.returns(DataType::Date, move |input| {
-            shift_rows(input, fractional, |day, count| (i64::from(day) + days * limited(count)) as u16)
+            shift_rows(input, may_overflow, |day, count| {
+                i64::from(day).wrapping_add(count.wrapping_mul(sign * days)) as u16
+            })
         }),
         (Step::Months(months), true) => call.returns(DataType::Date, move |input| {
-            shift_rows(input, fractional, |day, count| add_months(day as i32, months * limited(count)).max(0) as u16)
+            shift_rows(input, may_overflow, |day, count| add_months(day as i32, months * limited(count)).max(0) as u16)
         }),
         (Step::Seconds(seconds), _) => call.returns(time_type, move |input| {
-            shift_rows(input, fractional, |start, count| {
+            shift_rows(input, may_overflow, |start, count| {
                 let time = if is_date { zone.start_of_day(start as i32) } else { start.into() };
-                (time + seconds * limited(count)) as u32
+                time.wrapping_add(count.wrapping_mul(sign * seconds)) as u32
             })
         }),
         (Step::Days(days), false) => call.returns(time_type, move |input| {
-            shift_rows(input, fractional, |time, count| {
+            shift_rows(input, may_overflow, |time, count| {
                 move_day(zone, time, |day| i64::from(day) + days * limited(count)) as u32
             })
         }),
         (Step::Months(months), false) => call.returns(time_type, move |input| {
-            shift_rows(input, fractional, |time, count| {
+            shift_rows(input, may_overflow, |time, count| {
                 move_day(zone, time, |day| add_months(day, months * limited(count))).max(0) as u32
             })
         }),
     }
 }
 
-fn shift_rows<R: Number>(input: &Input, fractional: bool, shift: impl Fn(u32, i64) -> R) -> Result<ArrayRef> {
-    if fractional {
+/// `may_overflow` says whether a count can be too large for an Int64.
+fn shift_rows<R: Number>(input: &Input, may_overflow: bool, shift: impl Fn(u32, i64) -> R) -> Result<ArrayRef> {
+    if may_overflow {
         let counts = input.arg(1).numbers::<f64>();
         input.try_map_rows(|row| match counts.at(row).abs() < i64::MAX as f64 {
             true => Ok(0u8),
@@ -220,9 +225,8 @@ fn period(step: Step, (is_date, zone): (bool, TimeZone), value: u32) -> i64 {
     match step {
         Step::Seconds(seconds) => {
             let time = if is_date { zone.start_of_day(value as i32) } else { value.into() };
-            // Where hours do not begin with UTC's, ClickHouse counts them from the zone's offset in 1970.
-            let whole = i64::from(zone.offset_at(time)) % seconds == 0 && i64::from(zone.offset_at(0)) % seconds == 0;
-            (time - if whole || seconds < 3600 { 0 } else { zone.offset_at(0).into() }).div_euclid(seconds)
+            // ClickHouse counts hours from the zone's offset in 1970.
+            (time - if seconds == 3600 { zone.offset_at(0).into() } else { 0 }).div_euclid(seconds)
         }
         // Weeks begin on Monday, and day 0 was a Thursday.
         Step::Days(days) => (i64::from(day()) + 3).div_euclid(days),

@@ -47,22 +47,29 @@ pub fn register(family: &mut Family) {
 }
 
 fn from_unix_timestamp(mut call: Call) -> Result<Typed> {
-    if call.type_of(0).is_integer() {
-        let time = DataType::DateTime(None).nullable_if(call.args[0].data_type.is_nullable());
-        call.args[0] = cast(call.args[0].clone(), &time, call.context)?;
+    match call.args.len() {
+        1 if !call.type_of(0).is_integer() => Err(call.illegal_types()),
+        1 => {
+            let time = DataType::DateTime(None).nullable_if(call.any_nullable());
+            cast(call.args.remove(0), &time, call.context)
+        }
+        _ => format_date_time(call),
     }
-    if call.args.len() == 1 { Ok(call.args.remove(0)) } else { format_date_time(call) }
 }
 
 fn format_date_time(call: Call) -> Result<Typed> {
-    let format = call.constant(1).and_then(|format| format.as_bytes()).unwrap_or_default().to_vec();
+    let format = call.bytes(1).to_vec();
     let (zone, is_date) = (call.zone(0, 2)?, *call.type_of(0) == DataType::Date);
     // A bad format fails here, whether or not there are rows.
     Moment { day: 0, second: 0, offset: (!is_date).then_some(0) }.write(&format, &mut Vec::new())?;
-    call.returns(DataType::String, move |input| {
-        let values = input.arg(0).numbers::<u32>();
+    let is_number = call.type_of(0).is_integer();
+    call.may_fail(is_number).returns(DataType::String, move |input| {
+        let values = input.arg(0).numbers::<i64>();
         input.write_rows(|row, text| {
-            let time = values.at(row).into();
+            let time = values.at(row);
+            if u32::try_from(time).is_err() {
+                bail!(NOT_IMPLEMENTED, "Formatting a time before 1970 or after 2106 is not supported");
+            }
             let moment = if is_date {
                 Moment { day: time as i32, second: 0, offset: None }
             } else {

@@ -8,7 +8,7 @@ use rafthouse_types::{
 use super::{
     Entry, Family,
     date_arithmetic::UNITS,
-    date_parts::{MODE, local_second, map_days, mode},
+    date_parts::{MODE, local_day, local_second, map_days, mode},
 };
 use crate::{
     Typed,
@@ -61,25 +61,40 @@ pub fn to_time(time: i64) -> u32 {
     time.clamp(0, u32::MAX.into()) as u32
 }
 
+/// The start of a day. East of Greenwich the first one began too early for a DateTime, and ClickHouse gives the next.
+#[inline]
+pub fn midnight(zone: TimeZone, day: i32) -> i64 {
+    let start = zone.start_of_day(day);
+    if start < 0 && day == 0 { zone.start_of_day(1) } else { start }
+}
+
+/// Samples the offset every 48 days: none that was not whole lasted less.
+fn has_whole_hours(zone: TimeZone) -> bool {
+    (0..=u32::MAX.into()).step_by(1 << 22).all(|time| zone.offset_at(time) % 3600 == 0)
+}
+
 fn is_within_day(unit: Unit) -> bool {
     matches!(unit, Unit::Second | Unit::Minute | Unit::Hour)
 }
 
-/// The type in which the start of a single unit comes.
-fn start_type(unit: Unit, zone: Option<TimeZone>) -> DataType {
-    if is_within_day(unit) || unit == Unit::Day { DataType::DateTime(zone) } else { DataType::Date }
+/// Gives a Date from a week up, and else a DateTime. `zone` is the index of that argument.
+fn round_to_start(call: Call, unit: Unit, count: i64, zone: usize) -> Result<Typed> {
+    let named = call.named_zone(0, zone)?;
+    if unit <= Unit::Day {
+        return round_down(call, unit, count, named, DataType::DateTime(named));
+    }
+    call.refuse_zone_of_date(0, zone)?;
+    round_down(call, unit, count, named, DataType::Date)
 }
 
 fn start_of<'a>(family: &'a mut Family, name: &str, summary: &str, unit: Unit, count: i64) -> Entry<'a> {
     let parameters = &[if is_within_day(unit) { TIME } else { DATE }, ZONE];
-    let resolve = move |call: Call| {
-        let zone = call.named_zone(0, 1)?;
-        round_down(call, unit, count, zone, start_type(unit, zone))
-    };
+    let resolve = move |call: Call| round_to_start(call, unit, count, 1);
     family.add(name, parameters, summary, resolve).monotonic(|_| true)
 }
 
 fn start_of_week(call: Call) -> Result<Typed> {
+    call.refuse_zone_of_date(0, 2)?;
     let (zone, first_weekday) = (call.zone(0, 2)?, mode(&call) as u32 % 2);
     map_days(call, zone, DataType::Date, move |day| {
         to_date(i64::from(day) - i64::from((day_of_week(day) - first_weekday) % 7))
@@ -87,8 +102,10 @@ fn start_of_week(call: Call) -> Result<Typed> {
 }
 
 fn last_day_of_month(call: Call) -> Result<Typed> {
+    call.refuse_zone_of_date(0, 1)?;
     let zone = call.zone(0, 1)?;
     map_days(call, zone, DataType::Date, |day| {
+        let day = day.max(0);
         let date = CivilDate::from_days(day);
         to_date(i64::from(day) + i64::from(days_in_month(date.year, date.month) - date.day))
     })
@@ -111,8 +128,7 @@ fn trunc(mut call: Call) -> Result<Typed> {
         bail!(BAD_ARGUMENTS, "Function dateTrunc does not know the unit '{name}'");
     };
     call.args.swap(0, 1);
-    let zone = call.named_zone(0, 2)?;
-    round_down(call, unit, 1, zone, start_type(unit, zone))
+    round_to_start(call, unit, 1, 2)
 }
 
 /// Rounds the first argument down to a multiple of `count` units.
@@ -122,6 +138,11 @@ fn round_down(call: Call, unit: Unit, count: i64, zone: Option<TimeZone>, result
         bail!(ILLEGAL_TYPE_OF_ARGUMENT, "Function {} cannot round a Date to a part of a day", call.name);
     }
     match unit {
+        // In these zones ClickHouse counts such periods from midnight, and not from 1970.
+        Unit::Second if count % 60 != 0 && !has_whole_hours(zone) => call.returns(result, move |input| {
+            let since_midnight = |time| time - zone.start_of_day(local_day(zone, time));
+            Ok(input.map(|time: u32| to_time(i64::from(time) - since_midnight(time.into()) % count)))
+        }),
         Unit::Second | Unit::Minute => {
             let step = u32::try_from(if unit == Unit::Minute { 60 * count } else { count }).ok();
             call.returns(result, move |input| Ok(input.map(|time: u32| step.map_or(0, |step| time - time % step))))
@@ -131,6 +152,9 @@ fn round_down(call: Call, unit: Unit, count: i64, zone: Option<TimeZone>, result
         }),
         Unit::Hour => call
             .returns(result, move |input| Ok(input.map(|time: u32| to_time(start_of_hours(zone, time.into(), count))))),
+        Unit::Day if count == 1 && result != DataType::Date => {
+            map_days(call, zone, result, move |day| to_time(midnight(zone, day)))
+        }
         _ if result == DataType::Date => map_days(call, zone, result, move |day| to_date(first_day(day, unit, count))),
         _ => map_days(call, zone, result, move |day| {
             to_time(zone.start_of_day(first_day(day, unit, count).max(-2) as i32))

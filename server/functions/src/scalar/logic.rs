@@ -25,9 +25,11 @@ pub fn register(family: &mut Family) {
     family.add("isNotNull", &[ANY], "`x IS NOT NULL`", |call| is_null(call, false)).sees_nulls();
 }
 
-/// A result is a Bool if an operand is.
+/// A result is a Bool if an operand is. `and` and `or` do not look inside a Nullable for that.
 fn result_type(call: &Call) -> DataType {
-    let any_bool = call.args.iter().any(|arg| arg.data_type == DataType::Bool);
+    let is_bool =
+        |t: &DataType| *(if matches!(call.name, "and" | "or") { t } else { t.non_nullable() }) == DataType::Bool;
+    let any_bool = call.args.iter().any(|arg| is_bool(&arg.data_type));
     (if any_bool { DataType::Bool } else { DataType::UInt8 }).nullable_if(call.any_nullable())
 }
 

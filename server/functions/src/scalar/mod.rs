@@ -14,6 +14,7 @@ mod math;
 mod node;
 mod parsing;
 mod pattern;
+mod replace;
 mod rounding;
 mod search;
 mod set;
@@ -46,6 +47,7 @@ pub const FAMILIES: &[Section<Resolver>] = &[
     ("Formatting dates and times", date_format::register),
     ("Strings", string::register),
     ("Search", search::register),
+    ("Replacing and extracting", replace::register),
     ("Hashes and random numbers", hash::register),
     ("The node and the statement", node::register),
 ];

@@ -20,8 +20,22 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum OnFailure {
     Fail,
+    /// As in a cast to a Nullable type.
     Null,
-    Zero,
+    /// The functions with these suffixes also read fewer spellings of a time.
+    OrNull,
+    OrZero,
+}
+
+impl OnFailure {
+    /// For a cast to this type.
+    pub fn of(data_type: &DataType) -> Self {
+        if data_type.is_nullable() { Self::Null } else { Self::Fail }
+    }
+
+    fn gives_null(self) -> bool {
+        matches!(self, Self::Null | Self::OrNull)
+    }
 }
 
 /// A failure is only its code, which costs nothing where it turns into NULL.
@@ -30,14 +44,14 @@ type Parsed<T> = Result<T, Code>;
 /// Ends a call that reads its first argument as `target`.
 pub fn parse(call: Call, target: DataType, zone: TimeZone, on_failure: OnFailure) -> Result<Typed> {
     let on_failure = if target == DataType::Bool { OnFailure::Fail } else { on_failure };
-    let result = target.clone().nullable_if(on_failure == OnFailure::Null);
+    let result = target.clone().nullable_if(on_failure.gives_null());
     let reader = Reader { target, on_failure };
     call.may_fail(on_failure == OnFailure::Fail).returns(result, move |input| match &reader.target {
         DataType::Bool => reader.read(input, |text| read_bool(text).map(u64::from)),
         DataType::Float32 => reader.read(input, |text| read_float::<f32>(text).map(f64::from)),
         DataType::Float64 => reader.read(input, read_float::<f64>),
         DataType::Date => reader.read(input, |text| read_date(text).map(u64::from)),
-        DataType::DateTime(_) if on_failure == OnFailure::Fail => {
+        DataType::DateTime(_) if matches!(on_failure, OnFailure::Fail | OnFailure::Null) => {
             reader.read(input, |text| read_time(text, zone).map(u64::from))
         }
         DataType::DateTime(_) => reader.read(input, |text| read_plain_time(text, zone).map(u64::from)),
@@ -68,7 +82,7 @@ impl Reader {
                 Ok(T::ZERO)
             }
         })?;
-        let nulls = (self.on_failure == OnFailure::Null).then(|| NullBuffer::from(readable));
+        let nulls = self.on_failure.gives_null().then(|| NullBuffer::from(readable));
         Ok(number::convert_with_nulls(&numbers, &self.target.to_arrow(), nulls))
     }
 }
@@ -138,7 +152,7 @@ fn read_time(text: &[u8], zone: TimeZone) -> Parsed<u32> {
     Ok(to_time(moment.to_unix(zone)))
 }
 
-/// Unix seconds, or `YYYY-MM-DD` with or without `hh:mm:ss`: all that the forms which cannot fail will read.
+/// Unix seconds, or `YYYY-MM-DD` with or without `hh:mm:ss`.
 #[inline]
 fn read_plain_time(text: &[u8], zone: TimeZone) -> Parsed<u32> {
     const UNREADABLE: Code = Code::CANNOT_PARSE_DATETIME;
@@ -147,7 +161,7 @@ fn read_plain_time(text: &[u8], zone: TimeZone) -> Parsed<u32> {
     }
     let (day, rest) = read_day(text).filter(|(_, rest)| text.len() - rest.len() == 10).ok_or(UNREADABLE)?;
     let (second, rest) = if rest.is_empty() { (0, rest) } else { read_clock(rest).ok_or(UNREADABLE)? };
-    if is_fraction(rest) { Ok(to_time(zone.to_unix(day * SECONDS_PER_DAY + second))) } else { Err(UNREADABLE) }
+    if rest.is_empty() { Ok(to_time(zone.to_unix(day * SECONDS_PER_DAY + second))) } else { Err(UNREADABLE) }
 }
 
 /// Takes from `least` to `most` digits.

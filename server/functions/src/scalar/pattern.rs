@@ -51,26 +51,27 @@ impl Pattern {
             }
         }
         regex.extend((!open_end).then_some(b'$'));
-        Self::compile(&regex, any_case)
+        compile(&regex, any_case).map(Self::Regex)
     }
 
     pub fn regex(source: &[u8]) -> Result<Self> {
-        Self::compile(&from_re2(source), false)
+        regex(source).map(Self::Regex)
     }
+}
 
-    fn compile(source: &[u8], any_case: bool) -> Result<Self> {
-        let mut text = String::new();
-        for chunk in source.utf8_chunks() {
-            text.push_str(chunk.valid());
-            text.extend(chunk.invalid().iter().map(|byte| format!("(?-u:\\x{byte:02x})")));
-        }
-        let mut builder = RegexBuilder::new(&text);
-        builder.dot_matches_new_line(true).octal(true).case_insensitive(any_case).size_limit(MAX_COMPILED_BYTES);
-        builder
-            .build()
-            .map(Self::Regex)
-            .map_err(|cause| error!(CANNOT_COMPILE_REGEXP, "Cannot compile a pattern: {cause}"))
+pub fn regex(source: &[u8]) -> Result<Regex> {
+    compile(&from_re2(source), false)
+}
+
+fn compile(source: &[u8], any_case: bool) -> Result<Regex> {
+    let mut text = String::new();
+    for chunk in source.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("(?-u:\\x{byte:02x})")));
     }
+    let mut builder = RegexBuilder::new(&text);
+    builder.dot_matches_new_line(true).octal(true).case_insensitive(any_case).size_limit(MAX_COMPILED_BYTES);
+    builder.build().map_err(|cause| error!(CANNOT_COMPILE_REGEXP, "Cannot compile a pattern: {cause}"))
 }
 
 #[derive(PartialEq)]

@@ -56,7 +56,7 @@ fn round(mut call: Call, mode: Mode) -> Result<Typed> {
             let step = |places: i16| 10i128.saturating_pow(places.min(0).unsigned_abs().into());
             round_rows(input, step, |bits: i64, _, step| {
                 let number = if signed { bits.into() } else { (bits as u64).into() };
-                if step == 1 { bits } else { round_integer(number, mode, step, end) as i64 }
+                if step == 1 { bits } else { round_integer(number, mode, step, end, signed) as i64 }
             })
         }
     })
@@ -106,7 +106,7 @@ fn round_float<T: Number>(number: T, mode: Mode, places: i16, power: T) -> T {
 }
 
 /// `end` is the first number past the type's range.
-fn round_integer(number: i128, mode: Mode, step: i128, end: i128) -> i128 {
+fn round_integer(number: i128, mode: Mode, step: i128, end: i128, signed: bool) -> i128 {
     if step >= end {
         return 0;
     }
@@ -119,5 +119,7 @@ fn round_integer(number: i128, mode: Mode, step: i128, end: i128) -> i128 {
         Mode::Nearest => number > 0,
         Mode::NearestEven => steps % 2 != 0,
     };
-    (steps + i128::from(up)) * step
+    let rounded = (steps + i128::from(up)) * step;
+    // In ClickHouse a signed number wraps, but an unsigned one stays below its limit.
+    if rounded >= end && !signed { rounded - step } else { rounded }
 }

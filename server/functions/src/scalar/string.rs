@@ -6,9 +6,12 @@ use super::{Entry, Family, cast};
 use crate::{
     Typed,
     call::Call,
-    input::{Arg, MAX_STRING_BYTES},
-    parameter::{ANY, NUMBER, STRING},
+    input::{Arg, append, check_length},
+    parameter::{ANY, INTEGER, NUMBER, STRING},
 };
+
+/// ClickHouse's limit on the count of `repeat` and the length of `leftPad`.
+const MAX_REPEATS: usize = 1_000_000;
 
 pub fn register(family: &mut Family) {
     family
@@ -32,7 +35,29 @@ pub fn register(family: &mut Family) {
     rewrite(family, "lower", "ASCII letters in lower case", <[u8]>::make_ascii_lowercase).sql_aliases(&["lcase"]);
     rewrite(family, "upper", "ASCII letters in upper case", <[u8]>::make_ascii_uppercase).sql_aliases(&["ucase"]);
     rewrite(family, "reverse", "The bytes in reverse", <[u8]>::reverse);
-    family.add("concat", &[ANY.repeated()], "`a || b`: joins the arguments' text", concat).any_case();
+    family
+        .add("concat", &[ANY.repeated()], "`a || b`: joins the arguments' text", |call| concat(call, false))
+        .any_case();
+    let parameters = &[STRING.named("separator"), ANY.repeated()];
+    family
+        .add("concatWithSeparator", parameters, "`concat`, with the separator in between", |call| concat(call, true))
+        .sql_aliases(&["concat_ws"]);
+    family
+        .add("lengthUTF8", &[STRING], "The number of UTF-8 characters", length_utf8)
+        .sql_aliases(&["CHAR_LENGTH", "CHARACTER_LENGTH"]);
+    let parameters = &[STRING, NUMBER.named("length")];
+    family.add("left", parameters, "The first bytes; if negative, all but the last", |call| end(call, true)).any_case();
+    family
+        .add("right", parameters, "The last bytes; if negative, all but the first", |call| end(call, false))
+        .any_case();
+    family.add("repeat", &[STRING, INTEGER.named("count")], "That many copies, up to a million", repeat).any_case();
+    let parameters = &[STRING, INTEGER.named("length"), STRING.named("filler").constant().optional()];
+    family
+        .add("leftPad", parameters, "Fills from the left, or cuts, to `length`", |call| pad(call, true))
+        .sql_aliases(&["lpad"]);
+    family
+        .add("rightPad", parameters, "Fills on the right, or cuts, to `length`", |call| pad(call, false))
+        .sql_aliases(&["rpad"]);
     let summary =
         "Bytes from `start`, which counts from 1, or from the end if negative. A negative `length` drops the last";
     family
@@ -59,19 +84,78 @@ fn rewrite<'a>(family: &'a mut Family, name: &str, summary: &str, change: fn(&mu
     family.add(name, &[STRING], summary, resolve).any_case()
 }
 
-fn concat(mut call: Call) -> Result<Typed> {
+/// `separated` says whether the first argument goes between the others.
+fn concat(mut call: Call, separated: bool) -> Result<Typed> {
     let as_text = |arg: Typed| {
         let text = DataType::String.nullable_if(arg.data_type.is_nullable());
         cast(arg, &text, call.context)
     };
     call.args = call.args.into_iter().map(as_text).collect::<Result<_>>()?;
-    call.returns(DataType::String, |input| {
-        let parts: Vec<_> = input.args.iter().map(Arg::strings).collect();
+    call.returns(DataType::String, move |input| {
+        let strings: Vec<_> = input.args.iter().map(Arg::strings).collect();
+        let (separator, parts) = strings.split_at(separated.into());
         input.write_rows(|row, text| {
-            if parts.iter().map(|part| part.length(row)).sum::<usize>() > MAX_STRING_BYTES {
-                bail!(TOO_LARGE_STRING_SIZE, "Function concat would make a string of over {MAX_STRING_BYTES} bytes");
+            for (index, part) in parts.iter().enumerate() {
+                if let ([separator], 1..) = (separator, index) {
+                    append(text, separator.at(row))?;
+                }
+                append(text, part.at(row))?;
             }
-            parts.iter().for_each(|part| text.extend_from_slice(part.at(row)));
+            Ok(())
+        })
+    })
+}
+
+fn length_utf8(call: Call) -> Result<Typed> {
+    call.returns(DataType::UInt64, |input| {
+        let strings = input.arg(0).strings();
+        Ok(input.map_rows(|row| strings.at(row).iter().filter(|&&byte| byte & 0xC0 != 0x80).count() as u64))
+    })
+}
+
+fn end(call: Call, left: bool) -> Result<Typed> {
+    call.returns(DataType::String, move |input| {
+        let lengths = input.arg(1).numbers::<f64>();
+        Ok(input.slice_rows(|row, text| {
+            let count = (lengths.at(row).abs() as usize).min(text.len());
+            let kept = if lengths.at(row) <= -1.0 { text.len() - count } else { count };
+            if left { &text[..kept] } else { &text[text.len() - kept..] }
+        }))
+    })
+}
+
+/// A negative count is 0.
+fn limited(count: f64) -> Result<usize> {
+    if count as usize > MAX_REPEATS {
+        bail!(TOO_LARGE_STRING_SIZE, "A string can be repeated or padded at most {MAX_REPEATS} times");
+    }
+    Ok(count as usize)
+}
+
+fn repeat(call: Call) -> Result<Typed> {
+    call.may_fail(true).returns(DataType::String, |input| {
+        let (strings, counts) = (input.arg(0).strings(), input.arg(1).numbers::<f64>());
+        input.write_rows(|row, text| {
+            let count = limited(counts.at(row))?;
+            check_length(count * strings.length(row))?;
+            *text = strings.at(row).repeat(count);
+            Ok(())
+        })
+    })
+}
+
+fn pad(call: Call, left: bool) -> Result<Typed> {
+    let filler = Some(call.bytes(2)).filter(|filler| !filler.is_empty()).unwrap_or(b" ").to_vec();
+    call.may_fail(true).returns(DataType::String, move |input| {
+        let (strings, lengths) = (input.arg(0).strings(), input.arg(1).numbers::<f64>());
+        input.write_rows(|row, text| {
+            if lengths.at(row) < 0.0 {
+                bail!(INDEX_OF_POSITIONAL_ARGUMENT_IS_OUT_OF_RANGE, "The length to pad to must not be negative");
+            }
+            let length = limited(lengths.at(row))?;
+            let kept = &strings.at(row)[..length.min(strings.length(row))];
+            let (before, after) = if left { (&[][..], kept) } else { (kept, &[][..]) };
+            text.extend(before.iter().chain(filler.iter().cycle().take(length - kept.len())).chain(after));
             Ok(())
         })
     })
