@@ -5,10 +5,10 @@ use std::time::Duration;
 /// The pace of heartbeats, of reports to the leader, and of a node's own duties.
 pub(crate) const TICK: Duration = Duration::from_millis(100);
 
-/// A follower campaigns once its leader has been silent for the longest of these plus a random one: 1.5 to 2 s.
+/// A follower campaigns once its leader has been silent for the longest of these plus a random one: 1.4 to 1.8 s.
 /// That outlasts the stalls of a busy machine. A dead process is noticed much sooner, by its closed port.
 pub(crate) const ELECTION_TIMEOUT_MIN: Duration = Duration::from_millis(500);
-pub(crate) const ELECTION_TIMEOUT_MAX: Duration = Duration::from_millis(1000);
+pub(crate) const ELECTION_TIMEOUT_MAX: Duration = Duration::from_millis(900);
 
 /// How long an answer from a quorum counts.
 pub(crate) const QUORUM_AGE_MAX: Duration = Duration::from_secs(1);

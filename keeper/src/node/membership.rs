@@ -61,3 +61,38 @@ pub(super) async fn run(node: Arc<Node>) -> io::Result<()> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn record(address: NodeId) -> MemberRecord {
+        MemberRecord { peer_address: address.to_string(), ..MemberRecord::default() }
+    }
+
+    /// The nodes 1 to 4, each at the address of its id.
+    fn members(voters: &[&[NodeId]]) -> Membership {
+        let voters = voters.iter().map(|ids| ids.iter().copied().collect()).collect();
+        Membership::new(voters, (1..=4).map(|id| (id, record(id))).collect::<std::collections::BTreeMap<_, _>>())
+            .unwrap()
+    }
+
+    #[test]
+    fn an_applicant_displaces_only_its_old_self() {
+        let change = |id, address| {
+            let card = Card { id, record: record(address), cluster: None, peers: vec![], leader_address: None };
+            next_change(&members(&[&[1, 2, 3]]), Some(card), |_| true)
+        };
+        assert_eq!(change(3, 3), None);
+        assert_eq!(change(3, 2), Some(Change::SetNodes([(3, record(2))].into())));
+        assert_eq!(change(9, 3), Some(Change::RemoveVoters([3].into())));
+        assert_eq!(change(9, 4), Some(Change::RemoveNodes([4].into())));
+        assert_eq!(change(9, 9), Some(Change::AddNodes([(9, record(9))].into())));
+    }
+
+    #[test]
+    fn only_a_learner_that_has_caught_up_fills_a_vacancy() {
+        assert_eq!(next_change(&members(&[&[1, 2]]), None, |id| id < 3), None);
+        assert_eq!(next_change(&members(&[&[1, 2]]), None, |id| id != 3), Some(Change::AddVoterIds([4].into())));
+    }
+}
