@@ -1,0 +1,35 @@
+//! MergeTree storage: sorted, immutable parts, their indexes, and the merges that keep them few.
+//!
+//! Rows are [prepared](Table::prepare), built into unnamed [`NewPart`]s, and published under [`PartName`]s. Each
+//! table's part log says which parts exist, and holds the small ones; a wide part is a directory that ClickHouse
+//! can attach. Everything here blocks, and nothing knows of the keeper or of SQL. `docs/storage.md` has the formats.
+
+mod block;
+mod condition;
+mod insert;
+mod log;
+mod merge;
+mod name;
+mod part;
+mod partition;
+mod pool;
+mod scan;
+mod schema;
+mod selector;
+mod settings;
+mod table;
+#[cfg(test)]
+mod tests;
+mod transfer;
+
+pub use condition::{KeyCondition, ScanFilter};
+pub use insert::{InsertBuilder, Prepared};
+pub use name::{PartName, StageId};
+pub use part::{NewPart, Part};
+pub use pool::MergePool;
+pub use scan::ScanTask;
+pub use schema::{KeyExpr, Schema, escape_file_name};
+pub use selector::{MergeCandidate, next_selection, plan_optimize, select_merge};
+pub use settings::Settings;
+pub use table::{Source, Table};
+pub use transfer::{Export, Import};

@@ -1,0 +1,100 @@
+//! Rows in memory, with their sorting keys: what inserts sort and merges compare.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::compute::interleave;
+use arrow::datatypes::{DataType as ArrowType, Float32Type, Float64Type};
+use arrow::row::Rows;
+use rafthouse_types::Result;
+use rayon::prelude::*;
+
+use crate::Schema;
+
+/// With fewer rows than this, handing work to other threads costs more than it saves.
+pub const PARALLEL_ROWS_MIN: usize = 8192;
+
+/// A block's index in a list of blocks, and a row of it.
+pub type Pick = (usize, usize);
+
+pub struct Block {
+    /// The table's columns, then the elements of the primary key that are not columns.
+    arrays: Vec<ArrayRef>,
+    keys: Option<Rows>,
+    pub rows: usize,
+    /// The size of the columns' values.
+    pub bytes: u64,
+}
+
+impl Block {
+    pub fn new(schema: &Schema, batch: &RecordBatch) -> Result<Self> {
+        let mut arrays = batch.columns().to_vec();
+        let mut elements = Vec::new();
+        for (index, element) in schema.sorting_key().iter().enumerate() {
+            let column = element.as_column(schema.columns());
+            let array = column.map_or_else(|| element.run(batch), |column| Ok(arrays[column].clone()))?;
+            elements.push(comparable(&array));
+            if column.is_none() && index < schema.primary_key().len() {
+                arrays.push(array);
+            }
+        }
+        let keys = (!elements.is_empty()).then(|| schema.sorting_encoder.convert_columns(&elements)).transpose()?;
+        let bytes = batch.columns().iter().map(|array| match array.as_binary_view_opt() {
+            Some(strings) => strings.len() * size_of::<u128>() + strings.total_buffer_bytes_used(),
+            None => array.len() * array.data_type().primitive_width().unwrap_or(0),
+        });
+        Ok(Self { arrays, keys, rows: batch.num_rows(), bytes: bytes.sum::<usize>() as u64 })
+    }
+
+    /// Bytes that compare as the row's sorting key does.
+    #[inline]
+    pub fn key(&self, row: usize) -> &[u8] {
+        self.keys.as_ref().map_or(&[], |keys| keys.row(row).data())
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        self.bytes + self.keys.as_ref().map_or(0, Rows::size) as u64
+    }
+}
+
+/// Where among a block's arrays each element of the primary key is.
+pub fn primary_key_slots(schema: &Schema) -> Vec<usize> {
+    let mut computed = schema.columns().len()..;
+    let slots = schema.primary_key().iter().map(|element| element.as_column(schema.columns()));
+    slots.filter_map(|column| column.or_else(|| computed.next())).collect()
+}
+
+/// Arrow orders floats by their bits. For us -0 equals 0, and every NaN comes after the numbers.
+fn comparable(array: &ArrayRef) -> ArrayRef {
+    match array.data_type() {
+        ArrowType::Float32 => Arc::new(
+            array
+                .as_primitive::<Float32Type>()
+                .unary::<_, Float32Type>(|x| if x.is_nan() { f32::NAN } else { x + 0.0 }),
+        ),
+        ArrowType::Float64 => Arc::new(
+            array
+                .as_primitive::<Float64Type>()
+                .unary::<_, Float64Type>(|x| if x.is_nan() { f64::NAN } else { x + 0.0 }),
+        ),
+        _ => array.clone(),
+    }
+}
+
+/// The arrays of the picked rows, of which there are some.
+pub fn gather(blocks: &[Arc<Block>], picks: &[Pick]) -> Result<Vec<ArrayRef>> {
+    let (block, first) = picks[0];
+    if picks.iter().zip(first..).all(|(&pick, row)| pick == (block, row)) {
+        return Ok(blocks[block].arrays.iter().map(|array| array.slice(first, picks.len())).collect());
+    }
+    let gather_slot = |slot: usize| {
+        let sources: Vec<&dyn Array> = blocks.iter().map(|block| &*block.arrays[slot]).collect();
+        Ok(interleave(&sources, picks)?)
+    };
+    let slots = 0..blocks[block].arrays.len();
+    if picks.len() < PARALLEL_ROWS_MIN {
+        slots.map(gather_slot).collect()
+    } else {
+        slots.into_par_iter().map(gather_slot).collect()
+    }
+}

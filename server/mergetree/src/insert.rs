@@ -1,0 +1,239 @@
+//! From an insert's rows to one sorted part for each partition, in bounded memory.
+//!
+//! Rows stay where they arrived until a part is written: only their positions are split and sorted. When too many
+//! have gathered, they are spilled as sorted runs, which are merged at the end.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use foldhash::{HashMap, HashMapExt};
+use rafthouse_types::{Result, Value, bail};
+use rayon::prelude::*;
+
+use crate::block::{Block, PARALLEL_ROWS_MIN, Pick, gather};
+use crate::merge::merge;
+use crate::part::{Content, Extent, Home, PartWriter, Shape, Token};
+use crate::{NewPart, Schema};
+
+/// The most that an insert holds as rows, and again as finished small parts.
+const MEMORY_BYTES_MAX: u64 = 256 << 20;
+/// What a row costs while it is being split and sorted.
+const ROW_OVERHEAD_BYTES: u64 = (size_of::<u32>() + size_of::<SortEntry>()) as u64;
+const WRITE_ROWS: usize = 65_536;
+
+/// Rows of one table, split by partition.
+#[derive(Clone)]
+pub struct Prepared {
+    block: Arc<Block>,
+    partitions: Arc<[Arc<Share>]>,
+}
+
+/// The rows of a block that belong to one partition.
+struct Share {
+    id: String,
+    values: Vec<Value>,
+    rows: Vec<u32>,
+}
+
+impl Prepared {
+    pub(crate) fn new(schema: &Schema, batch: &RecordBatch) -> Result<Self> {
+        if u32::try_from(batch.num_rows()).is_err() {
+            bail!(TOO_MANY_ROWS, "A block of {} rows is too large to insert", batch.num_rows());
+        }
+        // This also checks the arrays' types and NULLs against the table's columns.
+        let batch = RecordBatch::try_new(schema.arrow.clone(), batch.columns().iter().map(compact).collect())?;
+        let partitions = split(schema, &batch)?.into_iter().map(Arc::new).collect();
+        Ok(Self { block: Arc::new(Block::new(schema, &batch)?), partitions })
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.block.rows as u64
+    }
+
+    /// The size of the values in memory.
+    pub fn bytes(&self) -> u64 {
+        self.block.bytes
+    }
+
+    pub fn partition_ids(&self) -> impl Iterator<Item = &str> {
+        self.partitions.iter().map(|share| share.id.as_str())
+    }
+}
+
+/// Keeps a few strings from holding a large buffer in memory.
+fn compact(array: &ArrayRef) -> ArrayRef {
+    let Some(strings) = array.as_binary_view_opt() else { return array.clone() };
+    let held: usize = strings.data_buffers().iter().map(|buffer| buffer.capacity()).sum();
+    if held > 2 * strings.total_buffer_bytes_used() { Arc::new(strings.gc()) } else { array.clone() }
+}
+
+fn split(schema: &Schema, batch: &RecordBatch) -> Result<Vec<Share>> {
+    let elements = schema.partition_key().iter().map(|element| element.run(batch)).collect::<Result<Vec<_>>>()?;
+    let share_of = |row: u32| -> Result<Share> {
+        let values: Vec<_> = elements.iter().map(|array| Value::from_array(array, row as usize)).collect();
+        Ok(Share { id: schema.partition_id(&values)?, values, rows: Vec::new() })
+    };
+    let rows = 0..batch.num_rows() as u32;
+    if rows.is_empty() {
+        return Ok(Vec::new());
+    }
+    if elements.is_empty() {
+        return Ok(vec![Share { rows: rows.collect(), ..share_of(0)? }]);
+    }
+    let keys = schema.partition_encoder.convert_columns(&elements)?;
+    let (mut shares, mut places) = (Vec::new(), HashMap::new());
+    let mut current: (&[u8], usize) = (&[], 0);
+    for row in rows {
+        let key = keys.row(row as usize).data();
+        if key != current.0 {
+            current = (key, *places.entry(key).or_insert(shares.len()));
+            if current.1 == shares.len() {
+                shares.push(share_of(row)?);
+            }
+        }
+        shares[current.1].rows.push(row);
+    }
+    Ok(shares)
+}
+
+/// Gathers one insert. Dropped unfinished, it leaves nothing on disk.
+pub struct InsertBuilder {
+    home: Arc<Home>,
+    blocks: Vec<Arc<Block>>,
+    held_bytes: u64,
+    pub(crate) memory_bytes_max: u64,
+    partitions: BTreeMap<String, Partition>,
+    spill: Option<Spill>,
+}
+
+#[derive(Default)]
+struct Partition {
+    /// Each with the index of its block.
+    shares: Vec<(u32, Arc<Share>)>,
+    runs: Vec<Arc<Content>>,
+}
+
+/// A file without a name, which vanishes with its last run.
+struct Spill {
+    file: Arc<File>,
+    bytes: AtomicU64,
+}
+
+impl InsertBuilder {
+    pub(crate) fn new(home: Arc<Home>) -> Self {
+        let (blocks, partitions) = (Vec::new(), BTreeMap::new());
+        Self { home, blocks, held_bytes: 0, memory_bytes_max: MEMORY_BYTES_MAX, partitions, spill: None }
+    }
+
+    pub fn push(&mut self, prepared: Prepared) -> Result<()> {
+        for share in prepared.partitions.iter() {
+            let partition = self.partitions.entry(share.id.clone()).or_default();
+            partition.shares.push((self.blocks.len() as u32, share.clone()));
+        }
+        self.held_bytes += prepared.block.memory_bytes() + prepared.rows() * ROW_OVERHEAD_BYTES;
+        self.blocks.push(prepared.block);
+        if self.held_bytes > self.memory_bytes_max { self.spill() } else { Ok(()) }
+    }
+
+    /// One part for each partition, in the order of their ids.
+    pub fn finish(mut self) -> Result<Vec<NewPart>> {
+        if self.spill.is_some() {
+            self.spill()?;
+        }
+        let small_bytes = AtomicU64::new(0);
+        let build = |partition: &Partition| -> Result<NewPart> {
+            let has_room = small_bytes.load(Ordering::Relaxed) < self.memory_bytes_max;
+            let shape = if has_room { Shape::BySize } else { Shape::Wide };
+            let part = NewPart(match &partition.runs[..] {
+                [] => write_sorted(&self.home, &self.blocks, &partition.shares, shape)?,
+                runs => merge(&self.home, runs.iter().map(|run| (None, run.clone())), shape, &AtomicBool::new(false))?,
+            });
+            small_bytes.fetch_add(if part.is_small() { part.bytes() } else { 0 }, Ordering::Relaxed);
+            Ok(part)
+        };
+        // Merges of runs go one at a time, since each may take its full share of memory.
+        if self.blocks.iter().map(|block| block.rows).sum::<usize>() < PARALLEL_ROWS_MIN {
+            self.partitions.values().map(build).collect()
+        } else {
+            self.partitions.values().collect::<Vec<_>>().into_par_iter().map(build).collect()
+        }
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let spill = match self.spill.take() {
+            Some(spill) => spill,
+            None => {
+                let path = Token::random().path(&self.home.dir);
+                let file = File::options().read(true).write(true).create_new(true).open(&path)?;
+                fs::remove_file(path)?;
+                Spill { file: Arc::new(file), bytes: AtomicU64::new(0) }
+            }
+        };
+        let spill = &*self.spill.insert(spill);
+        let (home, blocks) = (&self.home, &self.blocks);
+        let partitions = self.partitions.par_iter_mut().filter(|(_, partition)| !partition.shares.is_empty());
+        partitions.try_for_each(|(_, partition)| -> Result<()> {
+            let run = write_sorted(home, blocks, &partition.shares, Shape::Small)?;
+            let packed = run.packed()?;
+            let offset = spill.bytes.fetch_add(packed.len() as u64, Ordering::Relaxed);
+            spill.file.write_all_at(&packed, offset)?;
+            partition.runs.push(run.stored_at(Extent { file: spill.file.clone(), offset }));
+            partition.shares.clear();
+            Ok(())
+        })?;
+        self.blocks.clear();
+        self.held_bytes = 0;
+        Ok(())
+    }
+}
+
+/// Most comparisons are decided by the start of the key, which saves fetching it.
+#[derive(Clone, Copy)]
+struct SortEntry {
+    prefix: [u64; 2],
+    block: u32,
+    row: u32,
+}
+
+impl SortEntry {
+    fn new(key: &[u8], block: u32, row: u32) -> Self {
+        let mut start = [0; 16];
+        let length = key.len().min(start.len());
+        start[..length].copy_from_slice(&key[..length]);
+        let start = u128::from_be_bytes(start);
+        Self { prefix: [(start >> 64) as u64, start as u64], block, row }
+    }
+}
+
+/// Rows with equal keys stay in the order in which they came.
+fn write_sorted(
+    home: &Arc<Home>,
+    blocks: &[Arc<Block>],
+    shares: &[(u32, Arc<Share>)],
+    shape: Shape,
+) -> Result<Arc<Content>> {
+    let used: Vec<_> = shares.iter().map(|(block, _)| blocks[*block as usize].clone()).collect();
+    let mut entries = Vec::with_capacity(shares.iter().map(|(_, share)| share.rows.len()).sum());
+    for ((index, block), (_, share)) in (0..).zip(&used).zip(shares) {
+        entries.extend(share.rows.iter().map(|&row| SortEntry::new(block.key(row as usize), index, row)));
+    }
+    let rest = |entry: &SortEntry| used[entry.block as usize].key(entry.row as usize).get(16..).unwrap_or_default();
+    let order = |a: &SortEntry, b: &SortEntry| {
+        a.prefix.cmp(&b.prefix).then_with(|| rest(a).cmp(rest(b))).then((a.block, a.row).cmp(&(b.block, b.row)))
+    };
+    if entries.len() < PARALLEL_ROWS_MIN {
+        entries.sort_unstable_by(order);
+    } else {
+        entries.par_sort_unstable_by(order);
+    }
+    let mut writer = PartWriter::new(home, &shares[0].1.values, shape)?;
+    for chunk in entries.chunks(WRITE_ROWS) {
+        let picks: Vec<Pick> = chunk.iter().map(|entry| (entry.block as usize, entry.row as usize)).collect();
+        writer.write(&gather(&used, &picks)?)?;
+    }
+    writer.finish()
+}

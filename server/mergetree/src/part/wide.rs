@@ -1,0 +1,200 @@
+//! A wide part's files, in ClickHouse's classic layout.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::thread;
+
+use rafthouse_common::durable;
+use rafthouse_types::hash::FileHasher;
+use rafthouse_types::{Result, bail};
+
+use super::checksums::{Checksums, Digest, Entry};
+use super::layout::{Layout, Mark, StoredKeys, Stream, check_marks};
+use super::writer::StreamWriter;
+use super::{Content, Directory, Home, Place};
+use crate::Schema;
+
+const CHECKSUMS: &str = "checksums.txt";
+const COLUMNS: &str = "columns.txt";
+const COUNT: &str = "count.txt";
+const PARTITION: &str = "partition.dat";
+const PRIMARY_INDEX: &str = "primary.idx";
+
+/// The frame, the offset in it, and the granule's rows.
+const MARK_BYTES: usize = 3 * size_of::<u64>();
+/// Syncs that are in flight together share the file system's journal commits.
+const SYNC_THREADS: usize = 8;
+
+pub fn frames_file(stream_name: &str) -> String {
+    format!("{stream_name}.bin")
+}
+
+fn marks_file(stream_name: &str) -> String {
+    format!("{stream_name}.mrk2")
+}
+
+/// The files that `checksums.txt` lists.
+fn listed_files(schema: &Schema) -> BTreeSet<String> {
+    let mut names = BTreeSet::from([COUNT.to_owned()]);
+    names.extend(schema.stream_names.iter().flat_map(|name| [frames_file(name), marks_file(name)]));
+    names.extend(schema.minmax_files().map(|(name, _)| name));
+    names.extend((!schema.partition_key().is_empty()).then(|| PARTITION.to_owned()));
+    names.extend((!schema.primary_key().is_empty()).then(|| PRIMARY_INDEX.to_owned()));
+    names
+}
+
+/// Every file of a part, in a fixed order.
+pub fn files(schema: &Schema) -> Vec<String> {
+    listed_files(schema).into_iter().chain([CHECKSUMS, COLUMNS].map(String::from)).collect()
+}
+
+/// Writes everything but the frames, which are in their files already, and makes the part durable.
+pub(super) fn complete(
+    home: &Arc<Home>,
+    directory: Arc<Directory>,
+    keys: &StoredKeys,
+    streams: &[StreamWriter],
+) -> Result<Arc<Content>> {
+    let schema = &home.schema;
+    let mut checksums = Checksums::default();
+    let mut write = |name: &str, content: &[u8]| {
+        checksums.0.insert(name.into(), Entry { stored: Digest::of(content), decoded: None });
+        directory.append(name)?.write_all(content)
+    };
+    write(COUNT, keys.granule_rows.iter().sum::<u64>().to_string().as_bytes())?;
+    if !schema.partition_key().is_empty() {
+        write(PARTITION, &keys.partition)?;
+    }
+    if !schema.primary_key().is_empty() {
+        write(PRIMARY_INDEX, &keys.index)?;
+    }
+    for ((name, _), stored) in schema.minmax_files().zip(&keys.minmax) {
+        write(&name, stored)?;
+    }
+    for (name, stream) in schema.stream_names.iter().zip(streams) {
+        let marks = stream.marks.iter().zip(keys.granule_rows.iter().chain([&0]));
+        let words = marks.flat_map(|(mark, &rows)| [mark.frame, mark.offset, rows]);
+        write(&marks_file(name), &words.flat_map(u64::to_le_bytes).collect::<Vec<_>>())?;
+    }
+    for (name, stream) in schema.stream_names.iter().zip(streams) {
+        let (stored, decoded) = (Digest::from_hasher(&stream.stored), Digest::from_hasher(&stream.decoded));
+        checksums.0.insert(frames_file(name), Entry { stored, decoded: Some(decoded) });
+    }
+    directory.append(COLUMNS)?.write_all(schema.columns_text().as_bytes())?;
+    directory.append(CHECKSUMS)?.write_all(&checksums.encode())?;
+    sync(home, &directory)?;
+    assemble(home, directory, keys, &checksums)
+}
+
+/// Checks files that came from elsewhere, each with what was hashed as it came, and makes the part durable.
+pub fn accept(
+    home: &Arc<Home>,
+    directory: Arc<Directory>,
+    received: &[(String, FileHasher)],
+    checksum: u128,
+) -> Result<Arc<Content>> {
+    let checksums = read_checksums(&directory)?;
+    for (name, hasher) in received {
+        if checksums.0.get(name).is_some_and(|entry| entry.stored != Digest::from_hasher(hasher)) {
+            bail!(CHECKSUM_DOESNT_MATCH, "Checksum doesn't match: the file {name} is corrupted");
+        }
+    }
+    let content = load(home, directory.clone(), checksum)?;
+    sync(home, &directory)?;
+    Ok(content)
+}
+
+/// Checks the size of every file and the hash of those that it reads. Frames and marks are checked as they are read.
+pub fn load(home: &Arc<Home>, directory: Arc<Directory>, checksum: u128) -> Result<Arc<Content>> {
+    let (schema, checksums) = (&home.schema, read_checksums(&directory)?);
+    if checksums.total() != checksum {
+        bail!(CHECKSUM_DOESNT_MATCH, "Checksum doesn't match: {CHECKSUMS} is that of another part");
+    }
+    if directory.with_file(COLUMNS, fs::read)? != schema.columns_text().as_bytes() {
+        bail!(INCOMPATIBLE_COLUMNS, "The part has other columns than the table");
+    }
+    if !listed_files(schema).iter().eq(checksums.0.keys()) {
+        bail!(UNEXPECTED_FILE_IN_DATA_PART, "The part has other files than the table's columns and keys call for");
+    }
+    for (name, entry) in &checksums.0 {
+        let (found, expected) = (directory.with_file(name, fs::metadata)?.len(), entry.stored.bytes);
+        if found != expected {
+            bail!(BAD_SIZE_OF_FILE_IN_DATA_PART, "The file {name} has {found} bytes instead of {expected}");
+        }
+    }
+    let read = |name: &str| match checksums.0.get(name) {
+        Some(entry) => read_verified(&directory, name, entry.stored.hash),
+        None => Ok(Vec::new()),
+    };
+    let mut granule_rows: Vec<_> = parse_marks(&read(&marks_file(&schema.stream_names[0]))?).map(|m| m.1).collect();
+    granule_rows.pop();
+    let minmax = schema.minmax_files().map(|(name, _)| read(&name)).collect::<Result<_>>()?;
+    let keys = StoredKeys { partition: read(PARTITION)?, minmax, index: read(PRIMARY_INDEX)?, granule_rows };
+    let count = read(COUNT)?;
+    let content = assemble(home, directory, &keys, &checksums)?;
+    if count != content.layout.rows().to_string().as_bytes() {
+        bail!(CORRUPTED_DATA, "{COUNT} disagrees with the marks");
+    }
+    Ok(content)
+}
+
+/// The checksum of the part in `path`, if it has a readable one.
+pub fn checksum_of(path: &Path) -> Option<u128> {
+    Some(Checksums::decode(&fs::read(path.join(CHECKSUMS)).ok()?).ok()?.total())
+}
+
+pub(super) fn load_marks(content: &Content, directory: &Directory, stream: usize) -> Result<Vec<Mark>> {
+    let (name, stream) = (marks_file(&content.home.schema.stream_names[stream]), &content.layout.streams[stream]);
+    let marks: Vec<_> = parse_marks(&read_verified(directory, &name, stream.marks_hash)?).map(|m| m.0).collect();
+    check_marks(&marks, content.layout.granules(), stream.bytes)?;
+    Ok(marks)
+}
+
+fn assemble(home: &Arc<Home>, directory: Arc<Directory>, keys: &StoredKeys, sums: &Checksums) -> Result<Arc<Content>> {
+    let (mut streams, mut decoded_bytes) = (Vec::new(), 0_u64);
+    for name in &home.schema.stream_names {
+        let (frames, marks) = (sums.entry(&frames_file(name))?, sums.entry(&marks_file(name))?);
+        decoded_bytes = decoded_bytes.saturating_add(frames.decoded.map_or(0, |decoded| decoded.bytes));
+        let (bytes, marks_hash) = (frames.stored.bytes, marks.stored.hash);
+        streams.push(Stream { start: 0, bytes, marks: OnceLock::new(), marks_hash });
+    }
+    let bytes = sums.0.values().map(|entry| entry.stored.bytes).sum();
+    let layout = Arc::new(Layout::new(&home.schema, keys, streams, decoded_bytes, bytes, sums.total())?);
+    Ok(Arc::new(Content { home: home.clone(), layout, place: Place::Directory(directory) }))
+}
+
+fn parse_marks(file: &[u8]) -> impl Iterator<Item = (Mark, u64)> {
+    file.as_chunks::<MARK_BYTES>().0.iter().map(|entry| {
+        let word = |index: usize| u64::from_le_bytes(entry.as_chunks().0[index]);
+        (Mark { frame: word(0), offset: word(1) }, word(2))
+    })
+}
+
+fn read_checksums(directory: &Directory) -> Result<Checksums> {
+    Checksums::decode(&directory.with_file(CHECKSUMS, fs::read)?).map_err(|cause| cause.context(CHECKSUMS))
+}
+
+fn read_verified(directory: &Directory, name: &str, hash: u128) -> Result<Vec<u8>> {
+    let content = directory.with_file(name, fs::read)?;
+    if FileHasher::hash(&content) != hash {
+        bail!(CHECKSUM_DOESNT_MATCH, "Checksum doesn't match: the file {name} is corrupted");
+    }
+    Ok(content)
+}
+
+fn sync(home: &Home, directory: &Directory) -> io::Result<()> {
+    let names = files(&home.schema);
+    thread::scope(|scope| {
+        let spawned = names.chunks(names.len().div_ceil(SYNC_THREADS)).map(|names| {
+            let sync_all = || names.iter().try_for_each(|name| durable::sync_file(&directory.open(name)?));
+            thread::Builder::new().name("part-sync".into()).spawn_scoped(scope, sync_all)
+        });
+        let threads = spawned.collect::<io::Result<Vec<_>>>()?;
+        threads.into_iter().try_for_each(|thread| thread.join().expect("syncing does not panic"))
+    })?;
+    durable::sync_dir(&directory.path())?;
+    durable::sync_dir(&home.dir)
+}

@@ -1,0 +1,95 @@
+//! The threads that merge the parts of unreplicated tables. They sleep until a table has news or a timer is due.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use rafthouse_types::Result;
+
+use crate::Table;
+
+/// Once it is dropped its threads start no more merges. [`Table::close`] stops those that are running.
+pub struct MergePool {
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    queue: Mutex<Queue>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// By the table's address, which the weak reference keeps from being reused.
+    due: HashMap<usize, (Instant, Weak<Table>)>,
+    stopped: bool,
+}
+
+impl MergePool {
+    pub fn start(threads: usize) -> Result<Self> {
+        let pool = Self { shared: Arc::default() };
+        for _ in 0..threads {
+            let shared = pool.shared.clone();
+            thread::Builder::new().name("merge".into()).spawn(move || shared.work())?;
+        }
+        Ok(pool)
+    }
+
+    /// Merges the table's parts from now on, until it is closed or dropped.
+    pub fn attach(&self, table: &Arc<Table>) {
+        table.schedule_with(Alarm { shared: self.shared.clone(), table: Arc::downgrade(table) });
+    }
+}
+
+impl Drop for MergePool {
+    fn drop(&mut self) {
+        self.shared.queue.lock().stopped = true;
+        self.shared.changed.notify_all();
+    }
+}
+
+impl Shared {
+    fn work(&self) {
+        while let Some(table) = self.next_due() {
+            if let Some(table) = table.upgrade()
+                && catch_unwind(AssertUnwindSafe(|| table.merge_in_background())).is_err()
+            {
+                tracing::error!("a background merge panicked");
+            }
+        }
+    }
+
+    fn next_due(&self) -> Option<Weak<Table>> {
+        let mut queue = self.queue.lock();
+        while !queue.stopped {
+            match queue.due.iter().map(|(&key, (time, _))| (*time, key)).min() {
+                Some((time, key)) if time <= Instant::now() => return queue.due.remove(&key).map(|(_, table)| table),
+                Some((time, _)) => _ = self.changed.wait_until(&mut queue, time),
+                None => self.changed.wait(&mut queue),
+            }
+        }
+        None
+    }
+}
+
+/// How a table asks the pool to look at it.
+pub(crate) struct Alarm {
+    shared: Arc<Shared>,
+    table: Weak<Table>,
+}
+
+impl Alarm {
+    /// An earlier time that is already set stays.
+    pub fn ring_after(&self, delay: Duration) {
+        let (time, mut queue) = (Instant::now() + delay, self.shared.queue.lock());
+        let due = queue.due.entry(self.table.as_ptr().addr()).or_insert_with(|| (time, self.table.clone()));
+        if time <= due.0 {
+            due.0 = time;
+            self.shared.changed.notify_all();
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! A table's columns, keys and settings, and what follows from them for its parts.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::SortOptions;
+use arrow::datatypes::SchemaRef;
+use arrow::row::{RowConverter, SortField};
+use rafthouse_types::hash::sip_hash_128;
+use rafthouse_types::{Column, DataType, Result, Value, arrow_schema, bail, codec, text};
+
+use crate::{Settings, partition};
+
+/// ClickHouse replaces a longer stream name by its hash.
+const STREAM_NAME_BYTES_MAX: usize = 127;
+const FILE_NAME_BYTES_MAX: usize = 255;
+
+type Evaluate = Arc<dyn Fn(&RecordBatch) -> Result<ArrayRef> + Send + Sync>;
+
+/// One element of a key.
+#[derive(Clone)]
+pub struct KeyExpr {
+    pub text: String,
+    pub data_type: DataType,
+    /// The table's columns that it reads.
+    pub columns: Vec<usize>,
+    /// Takes a batch of all the table's columns. Must be deterministic.
+    pub evaluate: Evaluate,
+}
+
+impl KeyExpr {
+    /// The element that is just a column.
+    pub fn column(columns: &[Column], index: usize) -> Self {
+        let Column { name, data_type } = columns[index].clone();
+        let evaluate = Arc::new(move |batch: &RecordBatch| Ok(batch.column(index).clone()));
+        Self { text: name, data_type, columns: vec![index], evaluate }
+    }
+
+    pub(crate) fn run(&self, batch: &RecordBatch) -> Result<ArrayRef> {
+        let array = (self.evaluate)(batch)?;
+        if array.len() != batch.num_rows() || *array.data_type() != self.data_type.to_arrow() {
+            bail!(LOGICAL_ERROR, "The key {} gave {} values of {}", self.text, array.len(), array.data_type());
+        }
+        Ok(array)
+    }
+
+    /// The column that this element is, if it is no more than that.
+    pub(crate) fn as_column(&self, columns: &[Column]) -> Option<usize> {
+        match self.columns[..] {
+            [index] if columns[index].name == self.text => Some(index),
+            _ => None,
+        }
+    }
+}
+
+pub struct Schema {
+    columns: Vec<Column>,
+    partition_key: Vec<KeyExpr>,
+    sorting_key: Vec<KeyExpr>,
+    primary_len: usize,
+    minmax_columns: Vec<usize>,
+    settings: Settings,
+    columns_text: String,
+    pub(crate) columns_hash: u64,
+    pub(crate) arrow: SchemaRef,
+    /// The file name, without its extension, of each stream of each column.
+    pub(crate) stream_names: Vec<String>,
+    /// Each column's range of `stream_names`.
+    pub(crate) column_streams: Vec<Range<usize>>,
+    /// Turn keys into bytes that compare as the keys do.
+    pub(crate) partition_encoder: RowConverter,
+    pub(crate) sorting_encoder: RowConverter,
+}
+
+impl Schema {
+    /// The primary key is the first `primary_len` elements of the sorting key.
+    pub fn new(
+        columns: Vec<Column>,
+        partition_key: Vec<KeyExpr>,
+        sorting_key: Vec<KeyExpr>,
+        primary_len: usize,
+        settings: Settings,
+    ) -> Result<Self> {
+        check_keys(&columns, &partition_key, &sorting_key, &settings)?;
+        if primary_len > sorting_key.len() {
+            bail!(BAD_ARGUMENTS, "The primary key must be a prefix of the sorting key");
+        }
+        let (stream_names, column_streams) = name_streams(&columns)?;
+        let minmax_columns: BTreeSet<_> = partition_key.iter().flat_map(|key| key.columns.iter().copied()).collect();
+        let columns_text = describe(&columns);
+        let schema = Self {
+            arrow: arrow_schema(&columns),
+            partition_encoder: encoder(&partition_key)?,
+            sorting_encoder: encoder(&sorting_key)?,
+            minmax_columns: minmax_columns.into_iter().collect(),
+            columns_hash: sip_hash_128(columns_text.as_bytes()) as u64,
+            columns_text,
+            columns,
+            partition_key,
+            sorting_key,
+            primary_len,
+            settings,
+            stream_names,
+            column_streams,
+        };
+        if let Some((name, _)) = schema.minmax_files().find(|(name, _)| name.len() > FILE_NAME_BYTES_MAX) {
+            bail!(BAD_ARGUMENTS, "A column of the partition key has too long a name for the file {name}");
+        }
+        Ok(schema)
+    }
+
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    pub fn partition_key(&self) -> &[KeyExpr] {
+        &self.partition_key
+    }
+
+    pub fn sorting_key(&self) -> &[KeyExpr] {
+        &self.sorting_key
+    }
+
+    pub fn primary_key(&self) -> &[KeyExpr] {
+        &self.sorting_key[..self.primary_len]
+    }
+
+    /// The columns that the partition key reads, in the table's order.
+    pub fn minmax_columns(&self) -> &[usize] {
+        &self.minmax_columns
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The content of a part's `columns.txt`.
+    pub fn columns_text(&self) -> &str {
+        &self.columns_text
+    }
+
+    /// The id of the partition whose key has these values.
+    pub fn partition_id(&self, values: &[Value]) -> Result<String> {
+        partition::id(&self.partition_key, values)
+    }
+
+    /// The file and the type of each of [`Self::minmax_columns`].
+    pub(crate) fn minmax_files(&self) -> impl Iterator<Item = (String, &DataType)> {
+        let columns = self.minmax_columns.iter().map(|&index| &self.columns[index]);
+        columns.map(|column| (format!("minmax_{}.idx", escape_file_name(&column.name)), &column.data_type))
+    }
+}
+
+fn check_keys(columns: &[Column], partition: &[KeyExpr], sorting: &[KeyExpr], settings: &Settings) -> Result<()> {
+    for (name, key) in [("Partition", partition), ("Sorting", sorting)] {
+        for KeyExpr { text, data_type, columns: read, .. } in key {
+            if read.iter().any(|&index| index >= columns.len()) {
+                bail!(LOGICAL_ERROR, "{name} key {text} reads a column that the table lacks");
+            }
+            if Column::new(text, data_type.clone()).check_storable().is_err() {
+                bail!(DATA_TYPE_CANNOT_BE_USED_IN_KEY, "{name} key {text} has the type {data_type}");
+            }
+            if data_type.is_nullable() && !settings.allow_nullable_key {
+                bail!(ILLEGAL_COLUMN, "{name} key {text} is nullable, but the setting allow_nullable_key is off");
+            }
+        }
+    }
+    match partition.iter().find(|key| key.data_type.non_nullable().is_float()) {
+        Some(key) if !settings.allow_floating_point_partition_key => bail!(
+            BAD_ARGUMENTS,
+            "Partition key {} is a float, but the setting allow_floating_point_partition_key is off",
+            key.text
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn name_streams(columns: &[Column]) -> Result<(Vec<String>, Vec<Range<usize>>)> {
+    if columns.is_empty() {
+        bail!(EMPTY_LIST_OF_COLUMNS_PASSED, "A table needs at least one column");
+    }
+    let (mut names, mut ranges, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for column in columns {
+        column.check_storable()?;
+        let first = names.len();
+        for suffix in codec::stream_suffixes(&column.data_type) {
+            let mut name = escape_file_name(&column.name) + &suffix;
+            if name.len() > STREAM_NAME_BYTES_MAX {
+                name = format!("{:032x}", sip_hash_128(name.as_bytes()));
+            }
+            if !seen.insert(name.clone()) {
+                bail!(DUPLICATE_COLUMN, "Column {} would share the file {name}.bin with another", column.name);
+            }
+            names.push(name);
+        }
+        ranges.push(first..names.len());
+    }
+    Ok((names, ranges))
+}
+
+fn encoder(key: &[KeyExpr]) -> Result<RowConverter> {
+    let options = SortOptions { descending: false, nulls_first: false };
+    let fields = key.iter().map(|element| SortField::new_with_options(element.data_type.to_arrow(), options));
+    Ok(RowConverter::new(fields.collect())?)
+}
+
+fn describe(columns: &[Column]) -> String {
+    let lines = columns.iter().map(|column| {
+        let mut name = Vec::new();
+        text::write_escaped(&mut name, column.name.as_bytes());
+        let name = String::from_utf8_lossy(&name).replace("\\'", "'").replace('`', "\\`");
+        format!("`{name}` {}\n", column.data_type)
+    });
+    format!("columns format version: 1\n{} columns:\n{}", columns.len(), lines.collect::<String>())
+}
+
+/// Writes every byte outside `[A-Za-z0-9_]` as `%XX`, so the result is one harmless path component.
+pub fn escape_file_name(name: &str) -> String {
+    let mut escaped = String::with_capacity(name.len());
+    for byte in name.bytes() {
+        if byte.is_ascii_alphanumeric() || byte == b'_' {
+            escaped.push(byte.into());
+        } else {
+            escaped += &format!("%{byte:02X}");
+        }
+    }
+    escaped
+}

@@ -1,0 +1,113 @@
+//! A table's SETTINGS, under ClickHouse's names and with its defaults.
+
+use std::ops::RangeInclusive;
+
+use rafthouse_types::{Code, Error, Result};
+
+/// A frame is decoded whole, so this bounds the memory of each stream being read.
+const MAX_FRAME_BYTES: u64 = 64 << 20;
+/// A merge holds a granule of each source in memory.
+const MAX_MERGE_SOURCES: u64 = 1_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    pub index_granularity: usize,
+    /// 0 leaves the bytes of a granule unlimited.
+    pub index_granularity_bytes: u64,
+    pub min_bytes_for_wide_part: u64,
+    pub min_rows_for_wide_part: u64,
+    pub min_compress_block_size: usize,
+    pub max_compress_block_size: usize,
+    pub allow_nullable_key: bool,
+    pub allow_floating_point_partition_key: bool,
+    pub max_parts_to_merge_at_once: usize,
+    pub max_bytes_to_merge_at_max_space_in_pool: u64,
+    pub replicated_deduplication_window: u64,
+    pub replicated_deduplication_window_seconds: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            index_granularity: 8192,
+            index_granularity_bytes: 10 << 20,
+            min_bytes_for_wide_part: 10 << 20,
+            min_rows_for_wide_part: 0,
+            min_compress_block_size: 64 << 10,
+            max_compress_block_size: 1 << 20,
+            allow_nullable_key: false,
+            allow_floating_point_partition_key: false,
+            max_parts_to_merge_at_once: 100,
+            max_bytes_to_merge_at_max_space_in_pool: 150 << 30,
+            replicated_deduplication_window: 10_000,
+            replicated_deduplication_window_seconds: 3_600,
+        }
+    }
+}
+
+impl Settings {
+    /// Sets one setting from its unquoted text. A setting that is not carried out is refused.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let refuse = |expected: &str| {
+            Error::new(Code::BAD_ARGUMENTS, format!("Setting {name} must be {expected}, not '{value}'"))
+        };
+        let within = |range: RangeInclusive<u64>| {
+            let number = value.parse().ok().filter(|number| range.contains(number));
+            number.ok_or_else(|| refuse(&format!("an integer from {} to {}", range.start(), range.end())))
+        };
+        let number = || within(0..=u64::MAX);
+        let flag = || match value.to_ascii_lowercase().as_str() {
+            "1" | "true" => Ok(true),
+            "0" | "false" => Ok(false),
+            _ => Err(refuse("0 or 1")),
+        };
+        // For these, 0 stands for the default.
+        let size = |range, default| if value == "0" { Ok(default) } else { within(range).map(|size| size as usize) };
+        let defaults = Self::default();
+        match name {
+            "index_granularity" => self.index_granularity = within(1..=u32::MAX.into())? as usize,
+            "index_granularity_bytes" => self.index_granularity_bytes = number()?,
+            "min_bytes_for_wide_part" => self.min_bytes_for_wide_part = number()?,
+            "min_rows_for_wide_part" => self.min_rows_for_wide_part = number()?,
+            "min_compress_block_size" => {
+                self.min_compress_block_size = size(1..=MAX_FRAME_BYTES, defaults.min_compress_block_size)?;
+            }
+            "max_compress_block_size" => {
+                self.max_compress_block_size = size(1..=MAX_FRAME_BYTES, defaults.max_compress_block_size)?;
+            }
+            "allow_nullable_key" => self.allow_nullable_key = flag()?,
+            "allow_floating_point_partition_key" => self.allow_floating_point_partition_key = flag()?,
+            "max_parts_to_merge_at_once" => {
+                self.max_parts_to_merge_at_once = size(2..=MAX_MERGE_SOURCES, defaults.max_parts_to_merge_at_once)?;
+            }
+            "max_bytes_to_merge_at_max_space_in_pool" => self.max_bytes_to_merge_at_max_space_in_pool = number()?,
+            "replicated_deduplication_window" => self.replicated_deduplication_window = number()?,
+            "replicated_deduplication_window_seconds" => self.replicated_deduplication_window_seconds = number()?,
+            _ => {
+                return Err(Error::new(Code::UNKNOWN_SETTING, format!("Unknown or unsupported table setting {name}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bad_names_and_values_are_refused_by_name() {
+        let mut settings = Settings::default();
+        for (name, value, code) in [
+            ("storage_policy", "cold", Code::UNKNOWN_SETTING),
+            ("index_granularity", "0", Code::BAD_ARGUMENTS),
+            ("min_bytes_for_wide_part", "-1", Code::BAD_ARGUMENTS),
+            ("max_compress_block_size", "4294967296", Code::BAD_ARGUMENTS),
+            ("allow_nullable_key", "maybe", Code::BAD_ARGUMENTS),
+        ] {
+            let error = settings.set(name, value).unwrap_err();
+            assert!(error.code == code && error.message.contains(name), "{error}");
+        }
+        assert_eq!(settings, Settings::default());
+    }
+}

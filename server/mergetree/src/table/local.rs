@@ -1,0 +1,164 @@
+//! What an unreplicated table decides for itself: the numbers of its parts, and which of them to merge.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use rafthouse_types::{Code, Error, Result, bail};
+
+use super::{Source, Table};
+use crate::pool::Alarm;
+use crate::{NewPart, Part, PartName, next_selection, plan_optimize, select_merge};
+
+/// How long the sources of a failed merge are left alone, so that one bad part does not stop all merges.
+const REST: Duration = Duration::from_secs(30);
+/// Inserts that come within this time share one look at the parts.
+const INSERT_PAUSE: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+pub struct Merges {
+    state: Mutex<State>,
+    /// Signalled when a claim ends.
+    released: Condvar,
+    stopped: AtomicBool,
+    alarm: OnceLock<Alarm>,
+}
+
+#[derive(Default)]
+struct State {
+    claimed: HashSet<PartName>,
+    /// Until when.
+    resting: HashMap<PartName, Instant>,
+    /// While an OPTIMIZE waits for running merges, no others start.
+    waiting: usize,
+}
+
+/// The right to merge some parts.
+struct Claim<'a> {
+    merges: &'a Merges,
+    sources: Vec<Arc<Part>>,
+}
+
+impl Merges {
+    fn claim(&self, state: &mut State, sources: &[Arc<Part>]) -> Claim<'_> {
+        state.claimed.extend(sources.iter().map(|part| part.name.clone()));
+        Claim { merges: self, sources: sources.to_vec() }
+    }
+
+    fn look_after(&self, delay: Duration) {
+        if let Some(alarm) = self.alarm.get() {
+            alarm.ring_after(delay);
+        }
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::Relaxed)
+    }
+
+    /// Cancels the running merges and waits for them.
+    pub fn stop(&self) {
+        let mut state = self.state.lock();
+        self.stopped.store(true, Ordering::Relaxed);
+        self.released.wait_while(&mut state, |state| !state.claimed.is_empty());
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        let mut state = self.merges.state.lock();
+        self.sources.iter().for_each(|part| _ = state.claimed.remove(part.name()));
+        self.merges.released.notify_all();
+        self.merges.look_after(Duration::ZERO);
+    }
+}
+
+impl Table {
+    /// Numbers and publishes the parts of one insert into an unreplicated table, atomically and durably.
+    pub fn commit(&self, parts: Vec<NewPart>) -> Result<()> {
+        let mut journal = self.journal.lock();
+        let numbered = parts.iter().zip(journal.next_block..);
+        let named =
+            numbered.map(|(part, block)| (PartName::new(part.partition_id(), block), Source::New(part.clone())));
+        self.publish_in(&mut journal, &named.collect::<Vec<_>>())?;
+        let ticket = journal.written;
+        let outcome = self.wait_until_durable(&mut journal, ticket);
+        drop(journal);
+        self.merges.look_after(INSERT_PAUSE);
+        outcome.map_err(|cause| Error::new(Code::UNKNOWN_STATUS_OF_INSERT, cause.message))
+    }
+
+    /// Carries out OPTIMIZE on an unreplicated table. See [`plan_optimize`].
+    pub fn optimize(&self, partition_id: Option<&str>, is_final: bool) -> Result<()> {
+        self.ensure_intact()?;
+        let in_the_way = |name: &PartName| partition_id.is_none_or(|id| id == name.partition_id);
+        let mut state = self.merges.state.lock();
+        state.waiting += 1;
+        self.merges.released.wait_while(&mut state, |state| state.claimed.iter().any(in_the_way));
+        state.waiting -= 1;
+        self.merges.look_after(Duration::ZERO);
+        if self.merges.is_stopped() {
+            bail!(ABORTED, "The table is closed");
+        }
+        let parts = self.snapshot();
+        let candidates: Vec<_> = parts.iter().map(|part| part.candidate(false)).collect();
+        let plan = plan_optimize(&candidates, partition_id, is_final, self.schema().settings());
+        let claims: Vec<_> = plan.into_iter().map(|range| self.merges.claim(&mut state, &parts[range])).collect();
+        drop(state);
+        drop(parts);
+
+        for claim in claims {
+            self.replace_by_merge(&claim.sources)?;
+            // Frees the space of wide sources before the next merge needs as much again.
+            if claim.sources.iter().any(|part| part.is_wide()) {
+                self.sync()?;
+            }
+        }
+        self.sync()
+    }
+
+    pub(crate) fn schedule_with(&self, alarm: Alarm) {
+        self.merges.alarm.get_or_init(|| alarm).ring_after(Duration::ZERO);
+    }
+
+    /// Runs the best merge, if there is one, and sets the time of the next look.
+    pub(crate) fn merge_in_background(&self) {
+        let Some(claim) = self.claim_best_merge() else { return };
+        // Another thread may find a second one.
+        self.merges.look_after(Duration::ZERO);
+        if let Err(cause) = self.replace_by_merge(&claim.sources).and_then(|()| self.sync())
+            && !self.merges.is_stopped()
+        {
+            tracing::error!(%cause, table = ?self.home.dir, "a merge failed");
+            let until = Instant::now() + REST;
+            self.merges.state.lock().resting.extend(claim.sources.iter().map(|part| (part.name.clone(), until)));
+        }
+    }
+
+    fn claim_best_merge(&self) -> Option<Claim<'_>> {
+        let mut state = self.merges.state.lock();
+        // A merge across a broken part would cover it, as if it had its rows.
+        if state.waiting > 0 || self.merges.is_stopped() || self.ensure_intact().is_err() {
+            return None;
+        }
+        let (now, parts) = (Instant::now(), self.snapshot());
+        state.resting.retain(|_, until| *until > now);
+        let is_busy = |name| state.claimed.contains(name) || state.resting.contains_key(name);
+        let candidates: Vec<_> = parts.iter().map(|part| part.candidate(is_busy(part.name()))).collect();
+        if let Some(range) = select_merge(&candidates, self.schema().settings()) {
+            return Some(self.merges.claim(&mut state, &parts[range]));
+        }
+        let rested = state.resting.values().map(|until| *until - now);
+        if let Some(delay) = rested.chain(next_selection(&candidates)).min() {
+            self.merges.look_after(delay);
+        }
+        None
+    }
+
+    fn replace_by_merge(&self, sources: &[Arc<Part>]) -> Result<()> {
+        let merged = self.merge(sources, &self.merges.stopped)?;
+        let name = PartName::merged(sources.iter().map(|part| part.name())).expect("they have been merged");
+        self.publish(vec![(name, Source::New(merged))])
+    }
+}

@@ -1,0 +1,138 @@
+//! A table's set of parts, and the ways in which it changes.
+//!
+//! Every change is one record of the part log, written before memory changes, so a crash keeps a prefix of the
+//! changes, each whole. Writers hold `journal` and then `parts`. Readers take only `parts`, so no write delays them.
+
+mod compaction;
+mod detached;
+mod journal;
+mod local;
+mod parts;
+mod publish;
+mod recovery;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use arrow::array::RecordBatch;
+use parking_lot::{Condvar, Mutex};
+use rafthouse_types::{Result, bail};
+
+use self::journal::Journal;
+use self::local::Merges;
+use self::parts::Parts;
+pub use self::publish::Source;
+use crate::part::{Home, Shape};
+use crate::{Import, InsertBuilder, NewPart, Part, PartName, Prepared, ScanFilter, ScanTask, Schema, merge, scan};
+
+pub struct Table {
+    home: Arc<Home>,
+    journal: Mutex<Journal>,
+    /// Signalled when a sync of the log ends.
+    synced: Condvar,
+    parts: Mutex<Parts>,
+    /// Held, before `journal`, by whoever removes or rewrites files.
+    tidying: Mutex<()>,
+    merges: Merges,
+}
+
+impl Table {
+    /// Opens the table in `dir`, or creates it, and repairs what a crash left.
+    pub fn open(dir: &Path, schema: Schema) -> Result<Arc<Self>> {
+        let home = Arc::new(Home { dir: dir.to_owned(), schema });
+        let (journal, parts) = recovery::recover(&home)?;
+        let table = Self {
+            home,
+            journal: journal.into(),
+            synced: Condvar::new(),
+            parts: parts.into(),
+            tidying: Mutex::new(()),
+            merges: Merges::default(),
+        };
+        table.forget_if_asked()?;
+        Ok(Arc::new(table))
+    }
+
+    /// The table leaves alone any file here that is not named like a part and does not start with `tmp_`.
+    pub fn dir(&self) -> &Path {
+        &self.home.dir
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.home.schema
+    }
+
+    /// Splits rows that have all the table's columns by partition.
+    pub fn prepare(&self, batch: &RecordBatch) -> Result<Prepared> {
+        Prepared::new(self.schema(), batch)
+    }
+
+    pub fn builder(&self) -> InsertBuilder {
+        InsertBuilder::new(self.home.clone())
+    }
+
+    pub fn import(&self) -> Import {
+        Import::new(self.home.clone())
+    }
+
+    /// The active parts, in the order of their names.
+    pub fn snapshot(&self) -> Arc<[Arc<Part>]> {
+        self.parts.lock().snapshot()
+    }
+
+    /// The active part that has this name or covers it.
+    pub fn covering(&self, name: &PartName) -> Option<Arc<Part>> {
+        parts::covering(self.parts.lock().active(), name).cloned()
+    }
+
+    /// Plans a read of the parts that are active now. `columns` may be empty, to count rows.
+    pub fn scan(&self, columns: &[usize], filter: &ScanFilter, threads: usize) -> Result<Vec<ScanTask>> {
+        scan::plan(self.schema(), &self.snapshot(), columns, filter, threads)
+    }
+
+    /// Merges parts of one partition. The same sources, in the same order, always give the same bytes.
+    pub fn merge(&self, sources: &[Arc<Part>], cancelled: &AtomicBool) -> Result<NewPart> {
+        if PartName::merged(sources.iter().map(|part| part.name())).is_none() {
+            bail!(LOGICAL_ERROR, "A merge needs parts of one partition");
+        }
+        let inputs = sources.iter().map(|part| (Some(part.name.clone()), part.content.clone()));
+        merge::merge(&self.home, inputs, Shape::BySize, cancelled).map(NewPart)
+    }
+
+    /// Makes every publish so far durable, lets go of the parts that they covered, and compacts the log if it is due.
+    /// A covered part's files go when its last reader does.
+    pub fn sync(&self) -> Result<()> {
+        let mut journal = self.journal.lock();
+        journal.check_writable()?;
+        let ticket = journal.written;
+        self.wait_until_durable(&mut journal, ticket)?;
+        drop(journal);
+
+        let _tidying = self.tidying.lock();
+        self.release_retired();
+        if let Err(cause) = self.compact_if_due() {
+            tracing::warn!(%cause, table = ?self.home.dir, "cannot compact the part log");
+        }
+        Ok(())
+    }
+
+    /// Stops merges, makes all publishes durable, and refuses further changes. Parts stay readable.
+    pub fn close(&self) {
+        self.merges.stop();
+        let _tidying = self.tidying.lock();
+        let mut journal = self.journal.lock();
+        journal.closed = true;
+        let ticket = journal.written;
+        if let Err(cause) = self.wait_until_durable(&mut journal, ticket) {
+            tracing::error!(%cause, table = ?self.home.dir, "cannot sync the part log");
+        }
+        drop(journal);
+        self.release_retired();
+    }
+
+    fn release_retired(&self) {
+        let retired = self.journal.lock().take_releasable();
+        retired.into_iter().for_each(|directory| directory.unpin());
+    }
+}

@@ -1,0 +1,65 @@
+//! The parts that readers see, and lookups among parts that do not overlap.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::log::Stored;
+use crate::{Part, PartName};
+
+#[derive(Default)]
+pub struct Parts {
+    active: BTreeMap<PartName, Arc<Part>>,
+    /// Made when a reader asks, so that a publish does not pay for all the parts.
+    snapshot: Option<Arc<[Arc<Part>]>>,
+    pub broken: BTreeMap<PartName, Broken>,
+}
+
+/// A published part that could not be loaded.
+#[derive(Clone)]
+pub struct Broken {
+    pub stored: Stored,
+    pub cause: String,
+}
+
+impl Parts {
+    pub fn active(&self) -> &BTreeMap<PartName, Arc<Part>> {
+        &self.active
+    }
+
+    pub fn snapshot(&mut self) -> Arc<[Arc<Part>]> {
+        self.snapshot.get_or_insert_with(|| self.active.values().cloned().collect()).clone()
+    }
+
+    /// Returns the parts that it replaces.
+    pub fn activate(&mut self, part: Part) -> Vec<Arc<Part>> {
+        self.snapshot = None;
+        replace(&mut self.active, part.name.clone(), Arc::new(part))
+    }
+}
+
+/// The entries that share a block with `name`, last first.
+pub fn overlapping<'a, V>(
+    parts: &'a BTreeMap<PartName, V>,
+    name: &PartName,
+) -> impl Iterator<Item = (&'a PartName, &'a V)> {
+    let last = PartName {
+        min_block: name.max_block,
+        max_block: u64::MAX,
+        level: u32::MAX,
+        mutation: u64::MAX,
+        ..name.clone()
+    };
+    parts.range(..=last).rev().take_while(move |(other, _)| other.overlaps(name))
+}
+
+pub fn covering<'a, V>(parts: &'a BTreeMap<PartName, V>, name: &PartName) -> Option<&'a V> {
+    overlapping(parts, name).next().filter(|(other, _)| other.covers(name)).map(|(_, part)| part)
+}
+
+/// Inserts an entry in place of those that it overlaps, and returns them.
+pub fn replace<V>(parts: &mut BTreeMap<PartName, V>, name: PartName, part: V) -> Vec<V> {
+    let names: Vec<_> = overlapping(parts, &name).map(|(name, _)| name.clone()).collect();
+    let replaced = names.iter().filter_map(|name| parts.remove(name)).collect();
+    parts.insert(name, part);
+    replaced
+}

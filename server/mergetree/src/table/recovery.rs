@@ -1,0 +1,190 @@
+//! Opens a table: replays its log, loads the parts that it names, and tidies up what a crash left.
+//!
+//! The log decides what exists. Directories are renamed without a sync, so one may be found under the name that it had
+//! before the log's last word on it, or under the name that a lost publish gave it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rafthouse_common::durable;
+use rafthouse_types::{Code, Error, Result, bail, error};
+use rayon::prelude::*;
+
+use super::detached::{detach, keep_damaged, locate};
+use super::journal::{Journal, Stage};
+use super::parts::{Broken, Parts, covering, replace};
+use crate::log::{self, Edit, Log, Published, Stored};
+use crate::part::{Content, Directory, Home, TEMPORARY_PREFIX, Token, small, wide};
+use crate::{Part, PartName, StageId};
+
+pub fn recover(home: &Arc<Home>) -> Result<(Journal, Parts)> {
+    durable::create_dir_all(&home.dir)?;
+    let path = log::path(&home.dir);
+    let opened = if path.try_exists()? { Log::open(&home.dir) } else { create_log(&home.dir) };
+    let (mut log, edits) = opened.map_err(|cause| cause.context(format_args!("Cannot open {}", path.display())))?;
+    let (published, staged) = replay(edits);
+    let next_block = published.keys().map(|name| name.max_block.saturating_add(1)).max().unwrap_or(1);
+
+    let found: Vec<_> = published.values().map(|part| locate(&home.dir, part.stored, Some(&part.name))).collect();
+    let mut claimed: HashSet<_> = found.iter().flatten().cloned().collect();
+    let parts = load_published(home, &log, published.into_values().zip(found).collect())?;
+    let stages = load_stages(home, &mut log, staged, &mut claimed)?;
+    tidy(&home.dir, &claimed, &parts)?;
+    for part in parts.active().values() {
+        part.content.directory().into_iter().for_each(|directory| directory.rename(Some(&part.name)));
+    }
+    durable::sync_dir(&home.dir)?;
+    Ok((Journal::new(log, stages, next_block), parts))
+}
+
+fn create_log(dir: &Path) -> Result<(Log, Vec<Edit>)> {
+    if let Some((name, _)) = named_directories(dir)?.first() {
+        bail!(CORRUPTED_DATA, "It is missing, although the part {name} is there");
+    }
+    let mut log = Log::draft(dir)?;
+    log.install(dir)?;
+    Ok((log, Vec::new()))
+}
+
+fn replay(edits: Vec<Edit>) -> (BTreeMap<PartName, Published>, BTreeMap<StageId, Vec<Stored>>) {
+    let (mut published, mut staged) = (BTreeMap::new(), BTreeMap::new());
+    for edit in edits {
+        match edit {
+            Edit::Stage(id, parts) => _ = staged.insert(id, parts),
+            Edit::Discard(id) => _ = staged.remove(&id),
+            Edit::Publish { parts, consumed } => {
+                consumed.iter().for_each(|id| _ = staged.remove(id));
+                parts.into_iter().for_each(|part| _ = replace(&mut published, part.name.clone(), part));
+            }
+            Edit::Forget(names) => names.iter().for_each(|name| _ = published.remove(name)),
+        }
+    }
+    (published, staged)
+}
+
+/// Whether an error says something about the part, and not about this process or release.
+fn is_damage(cause: &Error) -> bool {
+    ![Code::STD_EXCEPTION, Code::UNKNOWN_FORMAT_VERSION].contains(&cause.code)
+}
+
+fn load(home: &Arc<Home>, log: &Log, stored: Stored, path: Option<PathBuf>) -> Result<Arc<Content>> {
+    match stored {
+        Stored::Small { checksum, offset, bytes } => {
+            let extent = log.extent(offset);
+            Ok(small::load(home, extent.read(bytes)?, checksum)?.stored_at(extent))
+        }
+        Stored::Wide { checksum, token } => {
+            let path = path.ok_or_else(|| error!(NO_SUCH_DATA_PART, "Its directory is missing"))?;
+            wide::load(home, Directory::adopt(&home.dir, token, path), checksum)
+        }
+    }
+}
+
+fn load_published(home: &Arc<Home>, log: &Log, found: Vec<(Published, Option<PathBuf>)>) -> Result<Parts> {
+    let loaded = found.into_par_iter().map(|(part, path)| (load(home, log, part.stored, path), part));
+    let mut parts = Parts::default();
+    for (content, Published { name, stored, published_ms }) in loaded.collect::<Vec<_>>() {
+        match content {
+            Ok(content) => _ = parts.activate(Part { name, content, published_ms }),
+            Err(cause) if is_damage(&cause) => {
+                tracing::error!(%cause, table = ?home.dir, part = %name, "a part is broken");
+                parts.broken.insert(name, Broken { stored, cause: cause.message });
+            }
+            Err(cause) => return Err(cause.context(format_args!("Cannot load part {name}"))),
+        }
+    }
+    Ok(parts)
+}
+
+/// A stage that is not whole is given up. It may be one whose discarding the log did not get to keep.
+fn load_stages(
+    home: &Arc<Home>,
+    log: &mut Log,
+    staged: BTreeMap<StageId, Vec<Stored>>,
+    claimed: &mut HashSet<PathBuf>,
+) -> Result<BTreeMap<StageId, Stage>> {
+    restore_staged_directories(&home.dir, staged.values().flatten(), claimed)?;
+    let mut stages = BTreeMap::new();
+    let mut shared: HashMap<Token, Arc<Content>> = HashMap::new();
+    let mut given_up = Vec::new();
+    for (id, stored) in staged {
+        let parts = stored.iter().map(|&stored| match stored {
+            Stored::Wide { token, .. } if shared.contains_key(&token) => {
+                shared[&token].directory().into_iter().for_each(|directory| directory.pin());
+                Ok(shared[&token].clone())
+            }
+            _ => load(home, log, stored, locate(&home.dir, stored, None).filter(|path| !claimed.contains(path))),
+        });
+        match parts.collect::<Result<Vec<_>>>() {
+            Ok(parts) => {
+                shared.extend(parts.iter().filter_map(|part| Some((part.directory()?.token, part.clone()))));
+                stages.insert(id, Stage { parts, ticket: 0 });
+            }
+            Err(cause) if is_damage(&cause) => {
+                tracing::warn!(%cause, table = ?home.dir, stage = %id, "giving up a stage that is not whole");
+                given_up.push((id, stored));
+            }
+            Err(cause) => return Err(cause.context(format_args!("Cannot load stage {id}"))),
+        }
+    }
+    claimed.extend(shared.keys().map(|token| token.path(&home.dir)));
+    for (id, parts) in given_up {
+        for (index, stored) in parts.into_iter().enumerate() {
+            if locate(&home.dir, stored, None).is_none_or(|path| !claimed.contains(&path)) {
+                keep_damaged(&home.dir, log, stored, None, &format!("broken_stage_{id}_{index}"))?;
+            }
+        }
+        log.append(|appender| appender.edit(&Edit::Discard(id)))?;
+    }
+    Ok(stages)
+}
+
+/// Takes back the names that lost publishes gave to staged parts. Those are known by their checksums.
+fn restore_staged_directories<'a>(
+    dir: &Path,
+    staged: impl Iterator<Item = &'a Stored>,
+    claimed: &HashSet<PathBuf>,
+) -> Result<()> {
+    let unclaimed = named_directories(dir)?.into_iter().filter(|(_, path)| !claimed.contains(path));
+    let mut strays: Vec<_> = unclaimed.map(|(_, path)| (wide::checksum_of(&path), path)).collect();
+    for stored in staged {
+        if let Stored::Wide { checksum, token } = *stored
+            && !token.path(dir).exists()
+            && let Some(index) = strays.iter().position(|(found, _)| *found == Some(checksum))
+        {
+            fs::rename(strays.swap_remove(index).1, token.path(dir))?;
+        }
+    }
+    Ok(())
+}
+
+/// Removes what is temporary or covered. A part that nothing accounts for goes to `detached`.
+fn tidy(dir: &Path, claimed: &HashSet<PathBuf>, parts: &Parts) -> Result<()> {
+    for (name, path) in named_directories(dir)?.into_iter().filter(|(_, path)| !claimed.contains(path)) {
+        if covering(parts.active(), &name).is_some() {
+            fs::rename(path, Token::random().path(dir))?;
+        } else {
+            detach(dir, &path, &format!("unexpected_{name}"))?;
+        }
+    }
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        let path = entry.path();
+        if entry.file_name().as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()) && !claimed.contains(&path) {
+            if entry.file_type()?.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+        }
+    }
+    Ok(())
+}
+
+fn named_directories(dir: &Path) -> Result<Vec<(PartName, PathBuf)>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        let name = entry.file_name().to_str().and_then(|name| name.parse().ok());
+        found.extend(name.map(|name| (name, entry.path())));
+    }
+    Ok(found)
+}
