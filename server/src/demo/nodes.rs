@@ -40,7 +40,8 @@ impl DemoNode {
         // The demo must never send its statements to a server that was there before.
         for port in http_ports.into_iter().flat_map(|port| [port, port + 20, port + 30]) {
             let probe = std::net::TcpListener::bind((LOOPBACK, port));
-            probe.with_context(|| format!("cannot listen on {LOOPBACK}:{port}; choose other ports with --base-port"))?;
+            probe
+                .with_context(|| format!("cannot listen on {LOOPBACK}:{port}; choose other ports with --base-port"))?;
         }
         let peers = http_ports.map(|port| format!("{LOOPBACK}:{}", port + 30)).join(",");
         let start = |index: usize| Self::start(dir, format!("node{}", index + 1), http_ports[index], &peers);
@@ -109,7 +110,8 @@ impl DemoNode {
         let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
         let request = Request::builder().method(method).uri(path).header(HOST, LOOPBACK);
-        let (head, body) = sender.send_request(request.body(Full::new(Bytes::from(body.to_owned())))?).await?.into_parts();
+        let (head, body) =
+            sender.send_request(request.body(Full::new(Bytes::from(body.to_owned())))?).await?.into_parts();
         let text = String::from_utf8_lossy(&body.collect().await?.to_bytes()).into_owned();
         ensure!(head.status.is_success(), "{} answered: {text}", self.name);
         Ok(Reply { text, is_deduplicated: head.headers.contains_key("x-rafthouse-deduplicated") })

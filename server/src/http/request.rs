@@ -41,7 +41,10 @@ impl Call {
             held_back: HELD_BACK_DEFAULT,
             ..Self::default()
         };
-        check_login(&header("X-ClickHouse-User")?.unwrap_or_default(), &header("X-ClickHouse-Key")?.unwrap_or_default())?;
+        check_login(
+            &header("X-ClickHouse-User")?.unwrap_or_default(),
+            &header("X-ClickHouse-Key")?.unwrap_or_default(),
+        )?;
         check_authorization(&head.headers)?;
         for pair in head.uri.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
@@ -71,8 +74,17 @@ impl Call {
             }
             _ if name.starts_with("param_") => bail!(NOT_IMPLEMENTED, "Query parameters ({name}) are not supported"),
             // These are switched off, or change nothing without a session or a quota.
-            "wait_end_of_query" | "compress" | "decompress" | "session_id" | "role" | "session_timeout" | "session_check"
-            | "close_session" | "quota_key" | "stacktrace" | "client_protocol_version" => {}
+            "wait_end_of_query"
+            | "compress"
+            | "decompress"
+            | "session_id"
+            | "role"
+            | "session_timeout"
+            | "session_check"
+            | "close_session"
+            | "quota_key"
+            | "stacktrace"
+            | "client_protocol_version" => {}
             _ => self.settings.push((name, value)),
         }
         Ok(())
@@ -124,7 +136,10 @@ fn check_encoding(headers: &HeaderMap) -> Result<()> {
         bail!(NOT_IMPLEMENTED, "Content-Encoding {encoding:?} is not supported: send the body uncompressed");
     }
     if headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/form-data")) {
-        bail!(NOT_IMPLEMENTED, "multipart/form-data is not supported: send the data as the body, as with --data-binary");
+        bail!(
+            NOT_IMPLEMENTED,
+            "multipart/form-data is not supported: send the data as the body, as with --data-binary"
+        );
     }
     Ok(())
 }

@@ -53,7 +53,8 @@ impl Answer {
         let Some(Output { format, format_settings, columns, batches }) = response.output else {
             return Ok(self.finish(StatusCode::OK, Body::empty()));
         };
-        let mut printer = Printer { encoder: Encoder::new(format, &columns, &format_settings)?, batches: Some(batches) };
+        let mut printer =
+            Printer { encoder: Encoder::new(format, &columns, &format_settings)?, batches: Some(batches) };
         let start = printer.print(held_back).await?;
         self.set(HeaderName::from_static("x-clickhouse-format"), format.name());
         self.set(CONTENT_TYPE, format.content_type());

@@ -72,14 +72,20 @@ impl Replica {
     fn answer_duplicates(&self, group: &mut Vec<Statement>) {
         let tree = self.tree();
         let Ok(log_end) = log::end(&tree, &self.layout) else { return };
-        let is_known = |statement: &mut Statement| statement.block_id.is_some_and(|id| tree.exists(&self.layout.block(id)));
+        let is_known =
+            |statement: &mut Statement| statement.block_id.is_some_and(|id| tree.exists(&self.layout.block(id)));
         for statement in group.extract_if(.., is_known) {
             statement.answer(Ok(Verdict { inserted: Inserted::Duplicate, log_end }));
         }
     }
 
     /// Gives the log's end after the commit.
-    async fn attempt(self: &Arc<Self>, activation: &Activation, quorum: Quorum, group: &[Statement]) -> Result<u64, Failure> {
+    async fn attempt(
+        self: &Arc<Self>,
+        activation: &Activation,
+        quorum: Quorum,
+        group: &[Statement],
+    ) -> Result<u64, Failure> {
         let (roster, schema_version) = self.survey(&self.tree(), quorum).map_err(Failure::Passing)?;
         let parts = self.build(group).await.map_err(Failure::Final)?;
         let mut stage = StageId(0);
@@ -97,13 +103,15 @@ impl Replica {
                 return Err(given_up());
             }
             let copies = roster.copies_required(quorum);
-            let transaction = Transaction { stage, parts: &parts, group, roster: &roster, holders, copies, schema_version };
+            let transaction =
+                Transaction { stage, parts: &parts, group, roster: &roster, holders, copies, schema_version };
             let (ops, last_entry) = transaction.ops(&self.layout, activation.fence(), self.cluster.now_ms());
             let committed = activation.session.multi(ops).await.map_err(judge)?;
             Ok((committed.zxid, committed[last_entry].number().expect("it is sequential") + 1))
         };
         let outcome = commit.await;
-        if !matches!(&outcome, Err(Failure::Final(error)) if error.code == rafthouse_types::Code::UNKNOWN_STATUS_OF_INSERT) {
+        if !matches!(&outcome, Err(Failure::Final(error)) if error.code == rafthouse_types::Code::UNKNOWN_STATUS_OF_INSERT)
+        {
             activation.issuer.send_modify(|issuer| issuer.settle(stage, outcome.as_ref().ok().map(|(zxid, _)| *zxid)));
         }
         outcome.map(|(_, log_end)| log_end)
@@ -156,7 +164,8 @@ impl Replica {
         let own_parts = parts.clone();
         self.on_disk(move |storage| storage.stage(stage, &own_parts)).await.map_err(Failure::Final)?;
 
-        let (required, mut holders, mut refusal) = (roster.copies_required(quorum), vec![self.layout.replica().to_owned()], None);
+        let (required, mut holders, mut refusal) =
+            (roster.copies_required(quorum), vec![self.layout.replica().to_owned()], None);
         loop {
             let held = roster.copies_held(quorum, |name| holders.iter().any(|holder| holder == name));
             if held >= required {
@@ -167,7 +176,10 @@ impl Replica {
                 Some(Err(error)) => refusal = Some(error.message),
                 None => {
                     let Error { code, message } = too_few(held, required);
-                    return Err(Failure::Passing(Error::new(code, format!("{message} ({})", refusal.unwrap_or_default()))));
+                    return Err(Failure::Passing(Error::new(
+                        code,
+                        format!("{message} ({})", refusal.unwrap_or_default()),
+                    )));
                 }
             }
         }

@@ -128,7 +128,11 @@ impl Replica {
         if let (Quorum::Exactly(copies), Ok(roster)) = (quorum, self.roster())
             && copies > roster.replicas.len()
         {
-            bail!(TOO_FEW_LIVE_REPLICAS, "insert_quorum is {copies}, and the table has {} replicas", roster.replicas.len());
+            bail!(
+                TOO_FEW_LIVE_REPLICAS,
+                "insert_quorum is {copies}, and the table has {} replicas",
+                roster.replicas.len()
+            );
         }
         let (deadline, claim, (reply, verdict)) = (deadline(timeout), Claim::default(), oneshot::channel());
         let block_id = block_id.filter(|_| self.storage.schema().settings().replicated_deduplication_window > 0);

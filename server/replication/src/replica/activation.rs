@@ -90,7 +90,8 @@ impl Replica {
         ops.push(Op::create_ephemeral(layout.own("is_active"), ""));
         ops.push(Op::set(layout.own("is_lost"), if is_lost { "1" } else { "0" }));
         let election = layout.table("leader_election/leader_election-");
-        let candidacy = (!is_lost).then(|| Op::create_ephemeral_sequential(election, layout.replica()).push_to(&mut ops));
+        let candidacy =
+            (!is_lost).then(|| Op::create_ephemeral_sequential(election, layout.replica()).push_to(&mut ops));
         let committed = session.multi(ops).await.map_err(keeper_error)?;
 
         let activation = Arc::new(Activation {

@@ -55,7 +55,10 @@ fn plan<'a>(steps: &'a [Step], missing: impl Fn(&'a Commit) -> Vec<&'a PartName>
     let chosen = &chosen[..whole.1];
     // A choice can be covered only by a later one.
     let is_needed = |&(at, part): &(usize, &&PartName)| !chosen[at + 1..].iter().any(|later| later.covers(part));
-    Plan { steps: whole.0, fetches: chosen.iter().enumerate().filter(is_needed).map(|(_, &part)| part.clone()).collect() }
+    Plan {
+        steps: whole.0,
+        fetches: chosen.iter().enumerate().filter(is_needed).map(|(_, &part)| part.clone()).collect(),
+    }
 }
 
 impl Replica {

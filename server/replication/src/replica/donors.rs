@@ -10,8 +10,8 @@ use crate::transport::{Donor, Peer};
 
 /// The one of `sorted`, the active parts of a table, that covers `name`.
 pub fn cover_in<'a>(sorted: &'a [PartName], name: &PartName) -> Option<&'a PartName> {
-    let start = |part: &'a PartName| (part.partition_id.as_str(), part.min_block);
-    let after = sorted.partition_point(|part| start(part) <= (name.partition_id.as_str(), name.min_block));
+    let after =
+        sorted.partition_point(|part| (&part.partition_id, part.min_block) <= (&name.partition_id, name.min_block));
     sorted[..after].last().filter(|part| part.covers(name))
 }
 

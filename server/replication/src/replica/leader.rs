@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rafthouse_keeper::Op;
-use rafthouse_mergetree::{MergeCandidate, PartName, next_selection, plan_optimize, select_merge};
+use rafthouse_mergetree::{MergeCandidate, PartName, Settings, next_selection, plan_optimize, select_merge};
 use rafthouse_types::{Code, Result, bail, error};
 use tokio::time::{Instant, sleep};
 
@@ -50,7 +50,8 @@ impl Outlook {
         self.pending += 1;
         if !sources.is_empty() {
             let bytes = self.parts[sources.clone()].iter().map(|part| part.bytes).sum();
-            self.parts.splice(sources, [FuturePart { name: into.clone(), bytes, age: Duration::ZERO, is_pending: true }]);
+            self.parts
+                .splice(sources, [FuturePart { name: into.clone(), bytes, age: Duration::ZERO, is_pending: true }]);
         }
     }
 
@@ -62,8 +63,8 @@ impl Outlook {
     }
 
     /// The merges of OPTIMIZE. They build on pending ones, so it waits for nothing.
-    fn optimize(&mut self, partition_id: Option<&str>, is_final: bool) -> Vec<Merge> {
-        let ranges = plan_optimize(&self.candidates(|_| false), partition_id, is_final);
+    fn optimize(&mut self, partition_id: Option<&str>, is_final: bool, settings: &Settings) -> Vec<Merge> {
+        let ranges = plan_optimize(&self.candidates(|_| false), partition_id, is_final, settings);
         ranges.into_iter().rev().map(|range| self.merge(range)).collect()
     }
 }
@@ -76,7 +77,11 @@ impl Replica {
         }
         drop(election);
         // No later candidate can come before this one, so it leads until its activation ends.
-        tokio::join!(self.assign_merges(&activation), self.keep_log_trimmed(&activation), self.keep_blocks_trimmed(&activation));
+        tokio::join!(
+            self.assign_merges(&activation),
+            self.keep_log_trimmed(&activation),
+            self.keep_blocks_trimmed(&activation)
+        );
     }
 
     async fn assign_merges(&self, activation: &Activation) {
@@ -103,7 +108,11 @@ impl Replica {
     }
 
     /// Logs the merges that `choose` picks. Gives the outlook with them, and the log's end after them.
-    async fn assign(&self, activation: &Activation, choose: impl Fn(&mut Outlook) -> Vec<Merge>) -> Result<(Outlook, u64)> {
+    async fn assign(
+        &self,
+        activation: &Activation,
+        choose: impl Fn(&mut Outlook) -> Vec<Merge>,
+    ) -> Result<(Outlook, u64)> {
         let (layout, path) = (&self.layout, self.layout.table("log"));
         loop {
             let (end, version) = {
@@ -123,7 +132,9 @@ impl Replica {
             let mut ops = vec![activation.fence(), Op::set_if_version(&path, "", version)];
             ops.extend(activation.candidacy.iter().map(Op::check_exists));
             let header = log::header(self.cluster.now_ms(), layout.replica(), "");
-            ops.extend(merges.iter().map(|it| Op::create_sequential(layout.table("log/log-"), log::merge_entry(&header, it))));
+            ops.extend(
+                merges.iter().map(|it| Op::create_sequential(layout.table("log/log-"), log::merge_entry(&header, it))),
+            );
             match activation.session.multi(ops).await {
                 Ok(committed) => {
                     let last = committed.results.last().and_then(|entry| entry.number()).expect("it is sequential");
@@ -139,7 +150,12 @@ impl Replica {
         // Read first: a merge is published before it leaves the queue, so none is missed.
         let merges = self.cursor().merges;
         let parts = self.storage.snapshot();
-        let parts = parts.iter().map(|it| FuturePart { name: it.name().clone(), bytes: it.bytes(), age: it.age(), is_pending: false });
+        let parts = parts.iter().map(|it| FuturePart {
+            name: it.name().clone(),
+            bytes: it.bytes(),
+            age: it.age(),
+            is_pending: false,
+        });
         let mut outlook = Outlook { parts: parts.collect(), pending: 0 };
         merges.values().for_each(|merge| outlook.promise(&merge.into));
         outlook
@@ -150,7 +166,8 @@ impl Replica {
         self.keeper().sync().await.map_err(keeper_error)?;
         let activation = self.state.borrow().activation.clone();
         let activation = activation.ok_or_else(|| error!(NOT_A_LEADER, "{} is not active", self.layout.replica()))?;
-        Ok(self.assign(&activation, |outlook| outlook.optimize(partition_id, is_final)).await?.1)
+        let settings = self.storage.schema().settings();
+        Ok(self.assign(&activation, |outlook| outlook.optimize(partition_id, is_final, settings)).await?.1)
     }
 
     /// Outlasts changes of leader.
@@ -203,7 +220,8 @@ impl Replica {
             }
             let idle = latest.1.elapsed();
             let trim = async {
-                let ops = self.on_disk(move |storage| Ok(trim_blocks(&tree, &layout, storage.schema().settings(), idle)));
+                let ops =
+                    self.on_disk(move |storage| Ok(trim_blocks(&tree, &layout, storage.schema().settings(), idle)));
                 for ops in ops.await?.chunks(DELETIONS_MAX) {
                     activation.commit(ops.to_vec()).await?;
                 }
@@ -221,7 +239,8 @@ mod tests {
     use super::*;
 
     fn outlook(names: &str) -> Outlook {
-        let part = |name: &str| FuturePart { name: name.parse().unwrap(), bytes: 1, age: Duration::ZERO, is_pending: false };
+        let part =
+            |name: &str| FuturePart { name: name.parse().unwrap(), bytes: 1, age: Duration::ZERO, is_pending: false };
         Outlook { parts: names.split(' ').map(part).collect(), pending: 0 }
     }
 
@@ -229,7 +248,9 @@ mod tests {
     fn optimize_builds_on_a_pending_merge() {
         let mut outlook = outlook("a_0_0_0 a_1_1_0 a_2_2_0 b_0_0_0 b_1_1_0");
         outlook.promise(&"a_0_1_1".parse().unwrap());
-        let [Merge { sources, into }] = &outlook.optimize(Some("a"), true)[..] else { panic!("not one merge") };
+        let [Merge { sources, into }] = &outlook.optimize(Some("a"), true, &Settings::default())[..] else {
+            panic!("not one merge")
+        };
         assert_eq!(sources.iter().map(PartName::to_string).collect::<Vec<_>>(), ["a_0_1_1", "a_2_2_0"]);
         assert_eq!(into.to_string(), "a_0_2_2");
         assert_eq!(outlook.parts.iter().map(|part| part.bytes).collect::<Vec<_>>(), [3, 1, 1]);

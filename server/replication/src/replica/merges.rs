@@ -50,7 +50,8 @@ impl Replica {
                 merges.filter(|(index, _)| !started.contains(*index)).map(|(index, it)| (*index, it.clone())).collect()
             };
             // A source that is absent is the result of an earlier merge, whose end changes the state.
-            for (index, merge) in waiting.into_iter().filter(|(_, it)| it.sources.iter().all(|name| self.covers(name))) {
+            for (index, merge) in waiting.into_iter().filter(|(_, it)| it.sources.iter().all(|name| self.covers(name)))
+            {
                 let replica = &self;
                 started.insert(index);
                 running.push(async move {

@@ -91,7 +91,12 @@ pub struct ReplicaStatus {
 }
 
 impl Replica {
-    pub(crate) fn start(cluster: Arc<Cluster>, definition: ReplicaDefinition, layout: Layout, storage: Arc<Table>) -> Arc<Self> {
+    pub(crate) fn start(
+        cluster: Arc<Cluster>,
+        definition: ReplicaDefinition,
+        layout: Layout,
+        storage: Arc<Table>,
+    ) -> Arc<Self> {
         let replica = Arc::new(Self {
             tasks: cluster.tasks.subgroup(),
             cluster,

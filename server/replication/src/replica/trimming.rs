@@ -95,7 +95,9 @@ mod tests {
     #[test]
     fn a_block_id_lasts_five_minutes_at_least() {
         let ages = [1, 299, 301, 302, 3_601].map(Duration::from_secs);
-        for (window, seconds, first) in [(10_000, 3_600, 4), (3, 3_600, 3), (1, 3_600, 2), (10_000, 1, 2), (9, 9_999, 5)] {
+        for (window, seconds, first) in
+            [(10_000, 3_600, 4), (3, 3_600, 3), (1, 3_600, 2), (10_000, 1, 2), (9, 9_999, 5)]
+        {
             let settings = Settings {
                 replicated_deduplication_window: window,
                 replicated_deduplication_window_seconds: seconds,

@@ -33,7 +33,10 @@ struct Request {
 #[derive(Debug, Serialize, Deserialize)]
 enum Ask {
     /// The parts follow. Answered once they are synced.
-    Stage { stage: StageId, parts: usize },
+    Stage {
+        stage: StageId,
+        parts: usize,
+    },
     Settle(Settled),
     /// Answered with the names of the active parts, which the peer then keeps for this connection.
     List,
@@ -42,7 +45,10 @@ enum Ask {
     /// Answered once every commit below this log index is synced.
     Confirm(u64),
     /// For the leader. Answered with the log's end after the merges.
-    Optimize { partition_id: Option<String>, is_final: bool },
+    Optimize {
+        partition_id: Option<String>,
+        is_final: bool,
+    },
 }
 
 /// An error travels as its number and message.

@@ -12,7 +12,12 @@ use crate::replica::Replica;
 const SMALL_SIZE_MAX: usize = 128 << 10;
 
 /// Leaves the last frames queued, for the caller to flush.
-pub async fn send_part(connection: &mut Connection, replica: &Replica, mut export: Export, in_memory: bool) -> Result<()> {
+pub async fn send_part(
+    connection: &mut Connection,
+    replica: &Replica,
+    mut export: Export,
+    in_memory: bool,
+) -> Result<()> {
     loop {
         let chunk;
         (chunk, export) = match in_memory {

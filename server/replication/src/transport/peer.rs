@@ -39,7 +39,13 @@ impl Peer {
     }
 
     /// Has the peer sync the parts. A transfer that has begun runs on after `decided`, which saves the peer a fetch.
-    pub async fn stage(&self, from: &Replica, stage: StageId, parts: &[NewPart], decided: &CancellationToken) -> Result<()> {
+    pub async fn stage(
+        &self,
+        from: &Replica,
+        stage: StageId,
+        parts: &[NewPart],
+        decided: &CancellationToken,
+    ) -> Result<()> {
         let _turn = tokio::select! {
             biased;
             turn = self.link.stages.acquire() => turn,

@@ -65,8 +65,9 @@ impl Visit {
                     false
                 });
                 let arrival = Arrival(replica, stage);
-                let staged =
-                    receive_parts(&mut self.connection, replica, parts, move |storage, parts| storage.stage(stage, &parts));
+                let staged = receive_parts(&mut self.connection, replica, parts, move |storage, parts| {
+                    storage.stage(stage, &parts)
+                });
                 let outcome = staged.await;
                 drop(arrival);
                 self.reply(outcome).await
@@ -94,7 +95,8 @@ impl Visit {
     async fn send(&mut self, replica: &Replica, name: PartName) -> Result<()> {
         let listed = self.listed.binary_search_by(|part| part.name().cmp(&name)).map(|at| self.listed[at].clone());
         let part = listed.ok().or_else(|| replica.storage.covering(&name).filter(|part| *part.name() == name));
-        let export = replica.tasks.blocking(move || part.ok_or_else(|| error!(NO_SUCH_DATA_PART, "It is gone"))?.export());
+        let export =
+            replica.tasks.blocking(move || part.ok_or_else(|| error!(NO_SUCH_DATA_PART, "It is gone"))?.export());
         match export.await {
             Ok(export) => {
                 self.connection.writer.queue(&to_reply(Ok(())))?;
