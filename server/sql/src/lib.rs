@@ -1,0 +1,23 @@
+//! ClickHouse's SQL. [`Engine`] takes a [`Request`] from any client protocol and knows nothing of sockets.
+//!
+//! A statement goes through the `parser` and then `statements`. A SELECT goes on through the `analyzer` to `query`,
+//! which runs it on DataFusion's operators. Tables are found in the `catalog`, and reached through `storage`.
+
+mod analyzer;
+mod catalog;
+mod engine;
+mod listing;
+mod node;
+mod parser;
+mod program;
+mod query;
+mod request;
+mod scope;
+mod settings;
+mod statements;
+mod storage;
+mod system;
+
+pub use engine::Engine;
+pub use node::CLICKHOUSE_VERSION;
+pub use request::{Batches, Input, Output, Progress, Request, Response};

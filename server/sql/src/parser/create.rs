@@ -26,9 +26,9 @@ impl Parser<'_> {
         let if_not_exists = self.eat("IF NOT EXISTS");
         let name = self.name("a database name")?;
         let cluster = self.on_cluster()?;
-        // Atomic is ClickHouse's default, and what every database here is.
+        // There is one kind of database, which does the job of both of ClickHouse's plain engines.
         if let Some(engine) = self.after("ENGINE", Self::engine)?
-            && (engine.name != "Atomic" || !engine.arguments.is_empty())
+            && (!["Atomic", "Ordinary"].contains(&engine.name.as_str()) || !engine.arguments.is_empty())
         {
             return Err(unsupported(&format!("The database engine {}", engine.name)));
         }

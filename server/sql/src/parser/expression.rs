@@ -189,11 +189,8 @@ impl Parser<'_> {
     }
 
     fn eat_operator(&mut self, wanted: impl Fn(Precedence) -> bool) -> Option<(Precedence, Operator)> {
-        // `t.1` arrives as the number `.1`.
-        let element = matches!(self.peek(0), Token::Number(_)) && self.text(0).starts_with(b".");
         let found = match self.peek(0) {
             Token::Symbol(symbol) => symbol_operator(symbol)?,
-            Token::Number(_) if element => symbol_operator(&Symbol::Period)?,
             Token::Word(_) => {
                 let &(phrase, precedence, operator) = WORD_OPERATORS.iter().find(|(phrase, ..)| self.at(phrase))?;
                 return (wanted(precedence) && self.eat(phrase)).then_some((precedence, operator));

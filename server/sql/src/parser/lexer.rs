@@ -1,14 +1,26 @@
-//! Cuts bytes into tokens, on demand, so that whatever follows a statement is never looked at.
+//! Cuts bytes into tokens with sqlparser's tokenizer, on demand, so that an insert's data is left alone.
 //!
-//! sqlparser's tokenizer wants all of its input at once and as UTF-8, and reads escapes differently from ClickHouse.
-//! So comments and quoted text are cut out here, as bytes, and it is given only the short runs between them.
+//! The tokenizer takes all of its input at once and as UTF-8, so it is shown a word or so at a time, as ASCII. It says
+//! what each token is and where it ends. Values are then read from the original bytes, by ClickHouse's rules.
 
-use sqlparser::dialect::Dialect;
+use sqlparser::dialect::ClickHouseDialect;
 pub(super) use sqlparser::tokenizer::Token as Symbol;
-use sqlparser::tokenizer::Tokenizer;
+use sqlparser::tokenizer::{Location, TokenWithSpan, Tokenizer};
 
 use super::Literal;
 use super::literal::{bits_to_bytes, number, unquote};
+
+/// The most bytes that the tokenizer is shown at first. The window doubles until it holds a whole token.
+const WINDOW_SIZE: usize = 64;
+
+/// An insert's data starts with or after one of these, so a window ends at the first.
+const BREAKS: &[u8] = b" \t\r\n({[";
+
+/// How far past a token the tokenizer may have to see: `1e+5` is one token, and `1e+` is three.
+const TOKEN_LOOKAHEAD: usize = 3;
+
+/// Shown in place of a byte that the tokenizer would misread. It is part of no token but quoted text and comments.
+const MASK: char = '\x7F';
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Token {
@@ -34,23 +46,8 @@ pub(super) struct Spanned {
     pub end: usize,
 }
 
-#[derive(Debug)]
-struct ClickHouseWords;
-
-impl Dialect for ClickHouseWords {
-    fn is_identifier_start(&self, character: char) -> bool {
-        character.is_ascii_alphabetic() || character == '_'
-    }
-
-    fn is_identifier_part(&self, character: char) -> bool {
-        character.is_ascii_alphanumeric() || character == '_' || character == '$'
-    }
-
-    /// `2024_sales` is a name. `1_000` and `0b11` then arrive as words too.
-    fn supports_numeric_prefix(&self) -> bool {
-        true
-    }
-}
+/// A token, or `None` for white space or a comment, and its length.
+type Lexeme = (Option<Token>, usize);
 
 pub(super) struct Lexer<'a> {
     input: &'a [u8],
@@ -66,152 +63,210 @@ impl<'a> Lexer<'a> {
 
     /// Appends at least one token.
     pub fn read(&mut self, tokens: &mut Vec<Spanned>) {
-        let comments_closed = self.skip_blanks();
-        let start = self.position;
-        let rest = &self.input[start..];
-        let (token, length) = match rest {
-            _ if !comments_closed => (Token::Invalid("the end of the comment"), rest.len()),
-            [] => (Token::End, 0),
-            [b'\'' | b'"' | b'`', ..] => quoted(rest),
+        let count = tokens.len();
+        while tokens.len() == count {
+            match self.clickhouse_only() {
+                Some(lexeme) => self.advance(lexeme, tokens),
+                None => self.read_window(tokens),
+            }
+        }
+    }
+
+    fn rest(&self) -> &'a [u8] {
+        &self.input[self.position..]
+    }
+
+    fn advance(&mut self, (token, length): Lexeme, tokens: &mut Vec<Spanned>) {
+        let (start, end) = (self.position, self.position + length);
+        self.position = end;
+        let within_limit = |token| if end > self.max_size { Token::TooLong } else { token };
+        tokens.extend(token.map(|token| Spanned { token: within_limit(token), start, end }));
+    }
+
+    fn read_window(&mut self, tokens: &mut Vec<Spanned>) {
+        let symbols = leading_symbols(self.rest());
+        if symbols.is_empty() {
+            return self.advance(unfinished(self.rest()), tokens);
+        }
+        for (symbol, length) in symbols {
+            if self.clickhouse_only().is_some() {
+                return;
+            }
+            self.advance((classify(symbol, self.rest(), length), length), tokens);
+        }
+    }
+
+    /// The next lexeme, if it is one that sqlparser's dialect does not know, or cuts elsewhere than ClickHouse.
+    fn clickhouse_only(&self) -> Option<Lexeme> {
+        let rest = self.rest();
+        let follows_name = || self.input[..self.position].last().is_some_and(|&last| ends_name(last));
+        let symbol = |symbol, length| (Some(Token::Symbol(symbol)), length);
+        Some(match rest {
+            [] => (Some(Token::End), 0),
+            // A no-break space and a byte-order mark, as editors leave them.
+            [0xC2, 0xA0, ..] => (None, 2),
+            [0xEF, 0xBB, 0xBF, ..] => (None, 3),
+            [b'/', b'/', ..] | [b'#', b' ' | b'!', ..] => {
+                (None, rest.iter().take_while(|&&byte| byte != b'\n').count())
+            }
             [b'x' | b'X', b'\'', ..] => bit_string(rest, 4),
             [b'b' | b'B', b'\'', ..] => bit_string(rest, 1),
-            [b'$', ..] => heredoc(rest),
-            [b'.', b'_', ..] => (Token::Symbol(Symbol::Period), 1),
-            [first, ..] if is_plain(*first) => return self.read_run(tokens),
-            [first, ..] => (punctuation(*first), 1),
-        };
-        self.position += length;
-        tokens.push(self.spanned(token, start, self.position));
+            [b'?', ..] => symbol(Symbol::Question, 1),
+            [b'|', b'|', b'/', ..] => symbol(Symbol::StringConcat, 2),
+            [b'.', b'_', ..] => symbol(Symbol::Period, 1),
+            [b'.', b'0'..=b'9', ..] if follows_name() => symbol(Symbol::Period, 1),
+            _ => return unusual_word(rest),
+        })
     }
+}
 
-    fn spanned(&self, token: Token, start: usize, end: usize) -> Spanned {
-        Spanned { token: if end > self.max_size { Token::TooLong } else { token }, start, end }
-    }
-
-    /// Skips white space and comments. False at a comment that never closes.
-    fn skip_blanks(&mut self) -> bool {
-        loop {
-            let rest = &self.input[self.position..];
-            self.position += match rest {
-                [b' ' | b'\t'..=b'\r', ..] => 1,
-                // A no-break space and a byte-order mark, as editors leave them.
-                [0xC2, 0xA0, ..] => 2,
-                [0xEF, 0xBB, 0xBF, ..] => 3,
-                [b'-', b'-', ..] | [b'/', b'/', ..] | [b'#', b' ' | b'!', ..] => {
-                    rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len())
-                }
-                [b'/', b'*', ..] => match block_comment_length(rest) {
-                    Some(length) => length,
-                    None => return false,
-                },
-                _ => return true,
-            };
+/// The tokens that `text` starts with, and their lengths. Empty if it starts with something that is no token.
+fn leading_symbols(text: &[u8]) -> Vec<(Symbol, usize)> {
+    let mut size = 2 + text[1..].iter().take(WINDOW_SIZE).take_while(|byte| !BREAKS.contains(byte)).count();
+    while size < text.len() {
+        let lookahead = if BREAKS.contains(&text[size - 1]) { 1 } else { TOKEN_LOOKAHEAD };
+        let symbols = tokenize(&text[..size], size.saturating_sub(lookahead));
+        if !symbols.is_empty() {
+            return symbols;
         }
+        size *= 2;
     }
+    tokenize(text, text.len())
+}
 
-    /// Reads a run of words, numbers and operators with nothing between them.
-    fn read_run(&mut self, tokens: &mut Vec<Spanned>) {
-        let start = self.position;
-        let rest = &self.input[start..];
-        let length = (1..rest.len()).find(|&at| ends_run(rest[at - 1], &rest[at..])).unwrap_or(rest.len());
-        self.position += length;
-        let run = String::from_utf8_lossy(&rest[..length]);
-        let Ok(found) = Tokenizer::new(&ClickHouseWords, &run).tokenize_with_location() else {
-            return tokens.push(self.spanned(Token::Invalid("a name, a number or an operator"), start, self.position));
-        };
-        for item in found {
-            // A run is one line of ASCII, so columns count bytes.
-            let (from, to) = (item.span.start.column as usize - 1, item.span.end.column as usize - 1);
-            tokens.push(self.spanned(classify(item.token, &run[from..to]), start + from, start + to));
+/// The tokens of `window` that end by `limit`, up to the first error, and their lengths.
+fn tokenize(window: &[u8], limit: usize) -> Vec<(Symbol, usize)> {
+    let text = masked(window);
+    let mut found = Vec::new();
+    // The tokens before an error stand. The error is met again when the lexer gets there.
+    let _ =
+        Tokenizer::new(&ClickHouseDialect {}, &text).with_unescape(false).tokenize_with_location_into_buf(&mut found);
+    let later_lines: Vec<usize> = text.match_indices('\n').map(|(at, _)| at + 1).collect();
+    let offset = |Location { line, column }| {
+        (line as usize).checked_sub(2).map_or(0, |index| later_lines[index]) + column as usize - 1
+    };
+    let whole = found.into_iter().take_while(|found| offset(found.span.end) <= limit);
+    whole.map(|TokenWithSpan { token, span }| (token, offset(span.end) - offset(span.start))).collect()
+}
+
+/// One ASCII character for each byte. Escaped quotes are hidden, since the tokenizer knows no escapes in names.
+fn masked(window: &[u8]) -> String {
+    let mut escaped = false;
+    let mask = |&byte: &u8| {
+        let hidden = !byte.is_ascii() || byte == b'\\' || (escaped && b"'\"`".contains(&byte));
+        escaped = byte == b'\\' && !escaped;
+        if hidden { MASK } else { byte.into() }
+    };
+    window.iter().map(mask).collect()
+}
+
+/// What the first `length` bytes of `rest` mean, which the tokenizer took for `symbol`.
+fn classify(symbol: Symbol, rest: &[u8], length: usize) -> Option<Token> {
+    let text = &rest[..length];
+    Some(match symbol {
+        Symbol::Whitespace(_) => return None,
+        Symbol::Word(word) if word.quote_style.is_none() => Token::Word(word.value),
+        Symbol::Word(_) => match String::from_utf8(unquote(text)) {
+            Ok(name) if !name.is_empty() => Token::Quoted(name),
+            _ => Token::Invalid("a name that is UTF-8 and not empty"),
+        },
+        Symbol::SingleQuotedString(_) => Token::String(unquote(text)),
+        Symbol::DollarQuotedString(string) => {
+            let fence = string.tag.map_or(0, |tag| tag.len()) + 2;
+            Token::String(text[fence..length - fence].to_vec())
         }
-    }
+        Symbol::Number(digits, false) if !rest.get(length).is_some_and(|&next| is_word_byte(next)) => {
+            number(&digits).map_or(Token::Invalid("a number"), Token::Number)
+        }
+        Symbol::Number(..) => Token::Invalid("a number"),
+        symbol => Token::Symbol(symbol),
+    })
+}
+
+/// What stands for text that the tokenizer refuses.
+fn unfinished(rest: &[u8]) -> Lexeme {
+    let (expected, length) = match rest[0] {
+        b'/' => ("the end of the comment", rest.len()),
+        b'$' => ("the end of the string", rest.len()),
+        b'.' | b'0'..=b'9' => ("a number", 1),
+        _ => ("a closing quote", rest.len()),
+    };
+    (Some(Token::Invalid(expected)), length)
 }
 
 fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
-fn is_plain(byte: u8) -> bool {
-    is_word_byte(byte) || b".+-*/%=<>!|:".contains(&byte)
+fn ends_name(byte: u8) -> bool {
+    is_word_byte(byte) || b"`\")]".contains(&byte)
 }
 
-fn ends_run(previous: u8, rest: &[u8]) -> bool {
-    match rest {
-        [b'-', b'-', ..] | [b'/', b'/' | b'*', ..] => true,
-        [b'x' | b'X' | b'b' | b'B', b'\'', ..] | [b'$', ..] => !is_word_byte(previous),
-        [first, ..] => !is_plain(*first),
-        [] => true,
+/// A word with a `$` in it, or one that starts with a digit and is no decimal number: `0xFF`, `0b11`, `2024_sales`.
+fn unusual_word(rest: &[u8]) -> Option<Lexeme> {
+    let first = *rest.first().filter(|&&first| is_word_byte(first))?;
+    let length = rest.iter().take_while(|&&byte| is_word_byte(byte) || byte == b'$').count();
+    let word = str::from_utf8(&rest[..length]).ok()?;
+    if !first.is_ascii_digit() {
+        return word.contains('$').then(|| (Some(Token::Word(word.to_owned())), length));
     }
-}
-
-fn classify(token: Symbol, text: &str) -> Token {
-    let as_number = || number(text).map(Token::Number);
-    let bad_number = Token::Invalid("a number");
-    match token {
-        Symbol::Number(..) | Symbol::HexStringLiteral(_) => as_number().unwrap_or(bad_number),
-        Symbol::Word(_) if text.contains('.') => as_number().unwrap_or(bad_number),
-        Symbol::Word(word) if text.as_bytes()[0].is_ascii_digit() => as_number().unwrap_or(Token::Word(word.value)),
-        Symbol::Word(word) => Token::Word(word.value),
-        symbol => Token::Symbol(symbol),
+    let has_signed_exponent = word.ends_with(['e', 'E']) && matches!(rest[length..], [b'+' | b'-', b'0'..=b'9', ..]);
+    let mantissa = &word[..length - usize::from(has_signed_exponent)];
+    if mantissa.split('_').all(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())) {
+        return None;
     }
-}
-
-fn punctuation(byte: u8) -> Token {
-    Token::Symbol(match byte {
-        b'(' => Symbol::LParen,
-        b')' => Symbol::RParen,
-        b',' => Symbol::Comma,
-        b';' => Symbol::SemiColon,
-        b'[' => Symbol::LBracket,
-        b']' => Symbol::RBracket,
-        b'{' => Symbol::LBrace,
-        b'?' => Symbol::Question,
-        other => Symbol::Char(char::from(other)),
-    })
-}
-
-/// Comments nest.
-fn block_comment_length(text: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (2, 1);
-    while depth > 0 {
-        match text.get(at..at + 2)? {
-            b"/*" => (at, depth) = (at + 2, depth + 1),
-            b"*/" => (at, depth) = (at + 2, depth - 1),
-            _ => at += 1,
-        }
-    }
-    Some(at)
-}
-
-fn quoted(text: &[u8]) -> (Token, usize) {
-    let Some((bytes, length)) = unquote(text) else {
-        return (Token::Invalid("a closing quote"), text.len());
-    };
-    if text[0] == b'\'' {
-        return (Token::String(bytes), length);
-    }
-    let name = String::from_utf8(bytes).ok().filter(|name| !name.is_empty());
-    (name.map_or(Token::Invalid("a name that is UTF-8 and not empty"), Token::Quoted), length)
+    Some((Some(number(word).map_or_else(|| Token::Word(word.to_owned()), Token::Number)), length))
 }
 
 /// `x'41'` and `b'01000001'`.
-fn bit_string(text: &[u8], bits_per_digit: usize) -> (Token, usize) {
-    let Some(digits) = text[2..].iter().position(|&byte| byte == b'\'') else {
-        return (Token::Invalid("a closing quote"), text.len());
-    };
+fn bit_string(text: &[u8], bits_per_digit: usize) -> Lexeme {
+    let Some(digits) = text[2..].iter().position(|&byte| byte == b'\'') else { return unfinished(text) };
     let bytes = bits_to_bytes(&text[2..2 + digits], bits_per_digit);
-    (bytes.map_or(Token::Invalid("only digits between the quotes"), Token::String), digits + 3)
+    (Some(bytes.map_or(Token::Invalid("only digits between the quotes"), Token::String)), digits + 3)
 }
 
-/// `$tag$any text$tag$`.
-fn heredoc(text: &[u8]) -> (Token, usize) {
-    let tag_length = text[1..].iter().take_while(|&&byte| is_word_byte(byte)).count();
-    if text.get(tag_length + 1) != Some(&b'$') {
-        return (punctuation(b'$'), 1);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spans(input: &[u8]) -> Vec<Spanned> {
+        let (mut lexer, mut tokens) = (Lexer::new(input, usize::MAX), Vec::<Spanned>::new());
+        while tokens.last().is_none_or(|last| last.token != Token::End) {
+            lexer.read(&mut tokens);
+        }
+        tokens
     }
-    let (fence, body) = text.split_at(tag_length + 2);
-    match (0..body.len()).find(|&at| body[at] == b'$' && body[at..].starts_with(fence)) {
-        Some(length) => (Token::String(body[..length].to_vec()), length + 2 * fence.len()),
-        None => (Token::Invalid("the end of the string"), text.len()),
+
+    #[test]
+    fn a_token_is_the_same_wherever_a_window_ends() {
+        let string = |bytes: &[u8]| Token::String(bytes.to_vec());
+        for (text, token) in [
+            (&b"1.5e+10"[..], Token::Number(Literal::Float(1.5e10))),
+            (b"1_000e-3", Token::Number(Literal::Float(1.0))),
+            (b"0x1e", Token::Number(Literal::UInt(30))),
+            (b"a$b", Token::Word("a$b".into())),
+            (b"1L", Token::Word("1L".into())),
+            (b"<=>", Token::Symbol(Symbol::Spaceship)),
+            (b"'a'' \\' \r\n\xFF\\\\'", string(b"a' ' \r\n\xFF\\")),
+            (b"$t$ \xC3\xA9\n\\$ $t$", string(b" \xC3\xA9\n\\$ ")),
+            (b"$$\\$$", string(b"\\")),
+            (b"`\xC3\xA9 \\` `` `", Token::Quoted("\u{e9} ` ` ".into())),
+        ] {
+            for commas in 0..2 * WINDOW_SIZE {
+                let before = [b"/* \xFF'\n */-- '\\\n// '\n".as_slice(), &b",".repeat(commas)].concat();
+                let found = &spans(&[&before, text, b",,,, 1"].concat())[commas];
+                assert_eq!((&found.token, found.start, found.end), (&token, before.len(), before.len() + text.len()));
+            }
+        }
+    }
+
+    #[test]
+    fn nothing_is_read_past_the_start_of_an_inserts_data() {
+        for (word, data) in [("VALUES", "(1),(2)"), ("CSV", "\n1,2"), ("JSONEachRow", "{\"a\":1}")] {
+            let (input, mut tokens) = (format!("{word}{data}"), Vec::new());
+            let mut lexer = Lexer::new(input.as_bytes(), usize::MAX);
+            lexer.read(&mut tokens);
+            assert_eq!((tokens.len(), lexer.position), (1, word.len()));
+        }
     }
 }

@@ -70,26 +70,21 @@ pub(super) fn bits_to_bytes(digits: &[u8], bits_per_digit: usize) -> Option<Vec<
     digits.rchunks(8 / bits_per_digit).rev().map(|chunk| chunk.iter().try_fold(0, add_digit)).collect()
 }
 
-/// Reads the quoted text that `text` starts with: its bytes and its length in the source. `None` if it never closes.
-pub(super) fn unquote(text: &[u8]) -> Option<(Vec<u8>, usize)> {
-    let quote = text[0];
-    let mut bytes = Vec::new();
-    let mut at = 1;
-    loop {
-        at += match text[at..] {
-            [] | [b'\\'] => return None,
-            [b'\\', ..] => 1 + unescape(&text[at + 1..], &mut bytes),
-            [first, second, ..] if first == quote && second == quote => {
-                bytes.push(quote);
-                2
-            }
-            [first, ..] if first == quote => return Some((bytes, at + 1)),
-            [first, ..] => {
-                bytes.push(first);
-                1
-            }
-        };
+/// The bytes that a whole token in quotes stands for.
+pub(super) fn unquote(text: &[u8]) -> Vec<u8> {
+    let (quote, body) = (text[0], &text[1..text.len() - 1]);
+    let mut bytes = Vec::with_capacity(body.len());
+    let mut at = 0;
+    while let Some(&byte) = body.get(at) {
+        if byte == b'\\' && at + 1 < body.len() {
+            at += 1 + unescape(&body[at + 1..], &mut bytes);
+        } else {
+            bytes.push(byte);
+            // A quote inside is written twice.
+            at += 1 + usize::from(byte == quote);
+        }
     }
+    bytes
 }
 
 /// Appends what the text after a backslash stands for, and returns how much of it was used.

@@ -97,6 +97,15 @@ fn statements_print_in_canonical_form() {
 }
 
 #[test]
+fn a_table_is_laid_out_as_clickhouse_shows_it() {
+    let shown = "CREATE TABLE test.t\n(\n    `at` DateTime('Europe/Berlin') COMMENT 'it\\'s local',\n    \
+        `twice` UInt64 DEFAULT (`user id` * 2) + 1\n)\nENGINE = MergeTree\nPARTITION BY toYYYYMM(at)\n\
+        PRIMARY KEY twice\nORDER BY (twice, toHour(at))\nSETTINGS index_granularity = 64\nCOMMENT 'events'";
+    let Statement::CreateTable(create) = parsed(shown).statement else { panic!("{shown}") };
+    assert_eq!(create.pretty(), shown);
+}
+
+#[test]
 fn settings_and_format_belong_to_the_request() {
     let request = parsed("SELECT 1 SETTINGS a = -1, b FORMAT CSV SETTINGS c = 'x';");
     let settings: Vec<_> =

@@ -1,0 +1,290 @@
+//! What a `WHERE` says about a key of the table.
+//!
+//! Every row that the `WHERE` accepts meets the condition, so no matching row is skipped. `NOT` is pushed down to the
+//! comparisons rather than applied to conditions, because "not true" and "false" differ where there are NULLs, and
+//! because a condition that merely follows from a comparison cannot be negated.
+
+use std::cell::Cell;
+use std::ops::Bound;
+
+use rafthouse_functions::{Typed, exact_value, is_monotonic};
+use rafthouse_mergetree::KeyCondition;
+use rafthouse_types::{DataType, Value};
+
+use super::lower::{Lowering, membership, truth};
+use super::terms::TermId;
+
+/// How many comparisons a query may solve by bisection, for one key. Each costs up to 64 evaluations.
+const MAX_BISECTIONS: usize = 16;
+
+type Range = (Bound<Value>, Bound<Value>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Comparison {
+    Equals,
+    NotEquals,
+    Less,
+    LessOrEquals,
+    Greater,
+    GreaterOrEquals,
+}
+
+impl Comparison {
+    fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "equals" => Self::Equals,
+            "notEquals" => Self::NotEquals,
+            "less" => Self::Less,
+            "lessOrEquals" => Self::LessOrEquals,
+            "greater" => Self::Greater,
+            "greaterOrEquals" => Self::GreaterOrEquals,
+            _ => return None,
+        })
+    }
+
+    /// The same with its operands swapped.
+    fn mirrored(self) -> Self {
+        match self {
+            Self::Less => Self::Greater,
+            Self::LessOrEquals => Self::GreaterOrEquals,
+            Self::Greater => Self::Less,
+            Self::GreaterOrEquals => Self::LessOrEquals,
+            symmetric => symmetric,
+        }
+    }
+
+    /// What holds when this is false, unless an operand is NaN.
+    fn opposite(self) -> Self {
+        match self {
+            Self::Equals => Self::NotEquals,
+            Self::NotEquals => Self::Equals,
+            Self::Less => Self::GreaterOrEquals,
+            Self::LessOrEquals => Self::Greater,
+            Self::Greater => Self::LessOrEquals,
+            Self::GreaterOrEquals => Self::Less,
+        }
+    }
+
+    /// The values that compare so with `value`; for `NotEquals`, those that do not.
+    fn range(self, value: Value) -> Range {
+        match self {
+            Self::Equals | Self::NotEquals => (Bound::Included(value.clone()), Bound::Included(value)),
+            Self::Less => (Bound::Unbounded, Bound::Excluded(value)),
+            Self::LessOrEquals => (Bound::Unbounded, Bound::Included(value)),
+            Self::Greater => (Bound::Excluded(value), Bound::Unbounded),
+            Self::GreaterOrEquals => (Bound::Included(value), Bound::Unbounded),
+        }
+    }
+}
+
+/// The condition on `key`, a list of elements, that follows from `filter` being true.
+pub(super) fn key_condition(lowering: &Lowering, filter: TermId, key: &[TermId]) -> KeyCondition {
+    Pruning { lowering, key, bisections: Cell::new(0) }.given(filter, true)
+}
+
+struct Pruning<'a> {
+    lowering: &'a Lowering<'a>,
+    key: &'a [TermId],
+    bisections: Cell<usize>,
+}
+
+fn negated_if(negated: bool, atom: KeyCondition) -> KeyCondition {
+    if negated { KeyCondition::Not(Box::new(atom)) } else { atom }
+}
+
+fn never() -> KeyCondition {
+    KeyCondition::Or(Vec::new())
+}
+
+impl Pruning<'_> {
+    /// What follows from `term` being `outcome`, and so not NULL.
+    fn given(&self, term: TermId, outcome: bool) -> KeyCondition {
+        match self.lowering.terms.call(term) {
+            Some(("not", &[operand])) => self.given(operand, !outcome),
+            Some((name @ ("and" | "or"), operands)) => {
+                let conditions = operands.iter().map(|&operand| self.given(operand, outcome)).collect();
+                if (name == "and") == outcome { KeyCondition::And(conditions) } else { KeyCondition::Or(conditions) }
+            }
+            _ => self.atom(term, outcome).unwrap_or_default(),
+        }
+    }
+
+    fn atom(&self, term: TermId, outcome: bool) -> Option<KeyCondition> {
+        if let Some(constant) = self.constant(term) {
+            return (truth(&constant)? != outcome).then(never);
+        }
+        if self.position(term).is_some() {
+            return self.compared(term, Comparison::NotEquals, &Typed::literal(Value::UInt(0)), outcome);
+        }
+        match self.lowering.terms.call(term)? {
+            ("isNull", &[subject]) => Some(negated_if(!outcome, KeyCondition::IsNull { key: self.position(subject)? })),
+            ("isNotNull", &[subject]) => {
+                Some(negated_if(outcome, KeyCondition::IsNull { key: self.position(subject)? }))
+            }
+            ("like", &[subject, pattern]) if outcome => self.prefixed(subject, pattern, b"%_\\"),
+            ("startsWith", &[subject, prefix]) if outcome => self.prefixed(subject, prefix, b""),
+            (name, &[left, right]) => {
+                if let Some(negated) = membership(name) {
+                    return self.member(left, right, negated != outcome);
+                }
+                let comparison = Comparison::named(name)?;
+                match self.constant(right) {
+                    Some(constant) => self.compared(left, comparison, &constant, outcome),
+                    None => self.compared(right, comparison.mirrored(), &self.constant(left)?, outcome),
+                }
+            }
+            _ => None,
+        }
+    }
+
+    fn position(&self, term: TermId) -> Option<usize> {
+        self.key.iter().position(|&element| element == term)
+    }
+
+    fn constant(&self, term: TermId) -> Option<Typed> {
+        if self.lowering.terms.reads_column(term) {
+            return None;
+        }
+        self.lowering.lower(term).ok().filter(|typed| typed.constant.is_some())
+    }
+
+    fn type_of(&self, term: TermId) -> Option<DataType> {
+        Some(self.lowering.lower(term).ok()?.data_type.non_nullable().clone())
+    }
+
+    /// The value that a subject of `data_type` is compared with. Numbers of all types compare by exact value.
+    fn operand(&self, constant: &Typed, data_type: &DataType) -> Option<Value> {
+        if data_type.is_number() && constant.data_type.non_nullable().is_number() {
+            return constant.constant.clone();
+        }
+        exact_value(constant, data_type, self.lowering.context).ok()?
+    }
+
+    fn compared(
+        &self,
+        subject: TermId,
+        comparison: Comparison,
+        constant: &Typed,
+        outcome: bool,
+    ) -> Option<KeyCondition> {
+        if constant.constant.as_ref()?.is_null() {
+            return Some(never());
+        }
+        let data_type = self.type_of(subject)?;
+        let value = self.operand(constant, &data_type).filter(|value| !value.is_nan())?;
+        // `NOT x < 1` holds for NaN, and `x >= 1` does not.
+        let (comparison, outcome) =
+            if outcome || data_type.is_float() { (comparison, outcome) } else { (comparison.opposite(), true) };
+        let is_outside = (comparison == Comparison::NotEquals) == outcome;
+        let (low, high) = comparison.range(value);
+        if is_outside || data_type.is_float() {
+            return Some(negated_if(is_outside, KeyCondition::Range { key: self.position(subject)?, low, high }));
+        }
+        let range = (low, high);
+        let ranges = self.key.iter().enumerate().filter_map(|(key, &element)| {
+            let (low, high) = self.element_range(element, subject, &data_type, &range)?;
+            Some(KeyCondition::Range { key, low, high })
+        });
+        Some(all_of(ranges.collect()))
+    }
+
+    /// Where an element of the key lies when `subject` lies in `range`.
+    fn element_range(&self, element: TermId, subject: TermId, data_type: &DataType, range: &Range) -> Option<Range> {
+        if element == subject {
+            return Some(range.clone());
+        }
+        if self.grows_with(element, subject) {
+            let image = |bound: &Bound<Value>| match bound {
+                Bound::Included(value) | Bound::Excluded(value) => {
+                    self.evaluate(element, subject, data_type, value).map_or(Bound::Unbounded, Bound::Included)
+                }
+                Bound::Unbounded => Bound::Unbounded,
+            };
+            return Some((image(&range.0), image(&range.1)));
+        }
+        self.grows_with(subject, element).then(|| self.preimage(subject, element, range))?
+    }
+
+    /// Whether `outer` is `inner` inside functions that never decrease, such as `toYYYYMM`.
+    fn grows_with(&self, mut outer: TermId, inner: TermId) -> bool {
+        let terms = self.lowering.terms;
+        let mut calls = Vec::new();
+        while outer != inner {
+            let Some(call @ (_, arguments)) = terms.call(outer) else { return false };
+            let mut variable = arguments.iter().filter(|&&argument| terms.reads_column(argument));
+            let (Some(&only), None) = (variable.next(), variable.next()) else { return false };
+            calls.push(call);
+            outer = only;
+        }
+        calls.iter().all(|(name, arguments)| {
+            let arguments = self.lowering.lower_all(arguments);
+            arguments.is_ok_and(|arguments| is_monotonic(name, &arguments, self.lowering.context))
+        })
+    }
+
+    /// The value of `outer` when `inner` is `value`.
+    fn evaluate(&self, outer: TermId, inner: TermId, data_type: &DataType, value: &Value) -> Option<Value> {
+        let Lowering { terms, input, context, .. } = *self.lowering;
+        let mut lowering = Lowering::new(terms, input, context);
+        lowering.known.insert(inner, Typed::constant(value.clone(), data_type.clone()).ok()?);
+        lowering.lower(outer).ok()?.constant.filter(|value| !value.is_null() && !value.is_nan())
+    }
+
+    /// The dates or times for which a function that never decreases lies in the range: `toDate(time) = '2024-01-02'`.
+    fn preimage(&self, function: TermId, time: TermId, (low, high): &Range) -> Option<Range> {
+        let data_type = self.type_of(time).filter(DataType::is_date_or_date_time)?;
+        if self.bisections.replace(self.bisections.get() + 1) >= MAX_BISECTIONS {
+            return None;
+        }
+        // The first time whose result is above `value`, or also equal to it.
+        let first = |value: &Value, or_equal: bool| {
+            let (mut from, mut to) = (0, 1u64 << (8 * data_type.fixed_width()?));
+            while from < to {
+                let middle = from.midpoint(to);
+                let result = self.evaluate(function, time, &data_type, &Value::UInt(middle))?;
+                if result > *value || (or_equal && result == *value) { to = middle } else { from = middle + 1 }
+            }
+            Some(Value::UInt(from))
+        };
+        let low = match low {
+            Bound::Included(value) => Bound::Included(first(value, true)?),
+            Bound::Excluded(value) => Bound::Included(first(value, false)?),
+            Bound::Unbounded => Bound::Unbounded,
+        };
+        let high = match high {
+            Bound::Included(value) => Bound::Excluded(first(value, false)?),
+            Bound::Excluded(value) => Bound::Excluded(first(value, true)?),
+            Bound::Unbounded => Bound::Unbounded,
+        };
+        Some((low, high))
+    }
+
+    fn member(&self, subject: TermId, list: TermId, is_member: bool) -> Option<KeyCondition> {
+        let key = self.position(subject)?;
+        // A set tells 0 from -0 and rounds its members to Float32, while an index compares exact values.
+        let data_type = self.type_of(subject).filter(|data_type| !data_type.is_float())?;
+        let mut values = Vec::new();
+        for member in self.lowering.terms.members(list) {
+            let constant = self.constant(member)?;
+            if !constant.constant.as_ref()?.is_null() {
+                values.push(exact_value(&constant, &data_type, self.lowering.context).ok()??);
+            }
+        }
+        Some(negated_if(!is_member, KeyCondition::Set { key, values }))
+    }
+
+    /// The strings that start as `pattern` does, up to the first of its `wildcards`.
+    fn prefixed(&self, subject: TermId, pattern: TermId, wildcards: &[u8]) -> Option<KeyCondition> {
+        let key = self.position(subject).filter(|_| self.type_of(subject) == Some(DataType::String))?;
+        let pattern = self.constant(pattern)?.constant?;
+        let prefix = pattern.as_bytes()?.split(|byte| wildcards.contains(byte)).next()?;
+        let high = prefix.iter().rposition(|&byte| byte < u8::MAX).map_or(Bound::Unbounded, |last| {
+            Bound::Excluded(Value::String([&prefix[..last], &[prefix[last] + 1]].concat()))
+        });
+        Some(KeyCondition::Range { key, low: Bound::Included(prefix.into()), high })
+    }
+}
+
+fn all_of(mut conditions: Vec<KeyCondition>) -> KeyCondition {
+    if conditions.len() > 1 { KeyCondition::And(conditions) } else { conditions.pop().unwrap_or_default() }
+}

@@ -1,0 +1,292 @@
+//! Results are checked against ClickHouse by the scripts in `tests/sql/select`. These tests cover what those cannot
+//! see: which rows and columns are skipped, and the limits.
+
+use std::cell::RefCell;
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::catalog::{MemTable, TableProvider};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::physical_plan::collect;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use datafusion::prelude::SessionContext;
+use rafthouse_mergetree::KeyCondition;
+use rafthouse_types::{Code, DataType, Value, array_from_values, arrow_schema};
+
+use super::*;
+use crate::parser::{DEFAULT_MAX_QUERY_SIZE, MAX_DEPTH, MAX_SUBQUERY_DEPTH, Statement, parse, parse_expression};
+
+const COLUMNS: [(&str, &str); 6] =
+    [("id", "UInt8"), ("n", "Nullable(Int8)"), ("f", "Float32"), ("s", "String"), ("d", "Date"), ("t", "DateTime")];
+
+/// 2024-01-31.
+const DAY: u64 = 19_753;
+
+/// One table, under any name, that remembers the condition of its last scan.
+#[derive(Clone)]
+struct Table {
+    key: Vec<Expr>,
+    condition: std::rc::Rc<RefCell<KeyCondition>>,
+}
+
+impl Table {
+    fn keyed(key: &str) -> Table {
+        Table { key: parse_expression(key.as_bytes()).unwrap().key_elements().to_vec(), condition: Default::default() }
+    }
+
+    fn analyze(&self, sql: &str) -> Result<Query> {
+        let Statement::Select(select) = parse(sql.as_bytes(), DEFAULT_MAX_QUERY_SIZE)?.statement else {
+            panic!("{sql}")
+        };
+        analyze_select(&select, self, &Context::default())
+    }
+
+    async fn rows(&self, sql: &str) -> Vec<Vec<Value>> {
+        let query = self.analyze(sql).unwrap_or_else(|error| panic!("{sql}: {error}"));
+        let state = SessionContext::new().state();
+        let plan = DefaultPhysicalPlanner::default().create_physical_plan(&query.plan, &state).await.unwrap();
+        let batches = collect(plan, state.task_ctx()).await.unwrap();
+        let row =
+            |batch: &RecordBatch, row| batch.columns().iter().map(|array| Value::from_array(array, row)).collect();
+        batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |index| row(batch, index))).collect()
+    }
+}
+
+impl Tables for Table {
+    #[expect(clippy::arc_with_non_send_sync)]
+    fn table(&self, _: &str, _: &str) -> Result<Arc<dyn Source>> {
+        Ok(Arc::new(self.clone()))
+    }
+
+    fn table_function(&self, name: &str, _: &[Value]) -> Result<Arc<dyn Source>> {
+        self.table("", name)
+    }
+}
+
+impl Source for Table {
+    fn columns(&self) -> Vec<Column> {
+        COLUMNS.iter().map(|(name, data_type)| Column::new(*name, data_type.parse().unwrap())).collect()
+    }
+
+    fn keys(&self) -> Vec<Vec<Expr>> {
+        vec![self.key.clone()]
+    }
+
+    fn scan(&self, mut conditions: Vec<KeyCondition>) -> Result<Arc<dyn TableProvider>> {
+        self.condition.replace(conditions.remove(0));
+        let cycle = |values: Vec<Value>| values.into_iter().cycle().take(60).collect::<Vec<_>>();
+        let values = [
+            cycle((0..60u8).map(Value::from).collect()),
+            cycle([None, Some(-128i8), Some(0), Some(1), Some(127)].map(Value::from).into()),
+            cycle([f32::NAN, -0.0, 0.0, 0.1, 1.0, f32::INFINITY, -1.0].map(Value::from).into()),
+            cycle([&b""[..], b"a", b"a\xFF", b"ab", b"b", b"\xFF"].map(Value::from).into()),
+            cycle([0, DAY, DAY + 1, 65_535].map(Value::from).into()),
+            cycle(
+                [0, DAY * 86_400, DAY * 86_400 + 86_399, (DAY + 1) * 86_400, u32::MAX.into()].map(Value::from).into(),
+            ),
+        ];
+        let columns = self.columns();
+        let arrays = columns.iter().zip(&values).map(|(column, values)| array_from_values(&column.data_type, values));
+        let batch = RecordBatch::try_new(arrow_schema(&columns), arrays.collect::<Result<_>>()?)?;
+        Ok(Arc::new(MemTable::try_new(batch.schema(), vec![vec![batch]]).unwrap()))
+    }
+}
+
+/// What the condition says of one key; `None` is "either".
+fn holds(condition: &KeyCondition, row: &[Value]) -> Option<bool> {
+    let combine = |operands: &[KeyCondition], decisive: bool| {
+        let outcomes: Vec<_> = operands.iter().map(|operand| holds(operand, row)).collect();
+        if outcomes.contains(&Some(decisive)) {
+            Some(decisive)
+        } else {
+            (!outcomes.contains(&None)).then_some(!decisive)
+        }
+    };
+    match condition {
+        KeyCondition::Unknown => None,
+        KeyCondition::And(operands) => combine(operands, false),
+        KeyCondition::Or(operands) => combine(operands, true),
+        KeyCondition::Not(operand) => holds(operand, row).map(|truth| !truth),
+        KeyCondition::IsNull { key } => Some(row[*key].is_null()),
+        KeyCondition::Set { key, values } => Some(values.contains(&row[*key])),
+        KeyCondition::Range { key, low, high } => {
+            let range: (Bound<&Value>, Bound<&Value>) = (low.as_ref(), high.as_ref());
+            Some(!row[*key].is_null() && !row[*key].is_nan() && range.contains(&row[*key]))
+        }
+    }
+}
+
+/// Checks that no matching row is skipped. Returns how many rows that do not match are still read.
+async fn rows_read_in_vain(key: &str, filter: &str) -> usize {
+    let table = Table::keyed(&format!("tuple({key})"));
+    let rows = table.rows(&format!("SELECT {key}, {filter} FROM t")).await;
+    table.analyze(&format!("SELECT 1 FROM t WHERE {filter}")).unwrap();
+    let condition = table.condition.borrow();
+    let mut in_vain = 0;
+    for row in &rows {
+        let matches = row.last().and_then(Value::as_f64).is_some_and(|truth| truth != 0.0);
+        let is_read = holds(&condition, row) != Some(false);
+        assert!(is_read || !matches, "{filter} skips {row:?} of the key ({key}): {condition:?}");
+        in_vain += usize::from(is_read && !matches);
+    }
+    in_vain
+}
+
+#[tokio::test]
+async fn usual_conditions_skip_every_row_that_does_not_match() {
+    for (key, filter) in [
+        ("n", "1 <= n AND n < 1000"),
+        ("n", "NOT (n < 0.5 OR n IS NULL)"),
+        ("id, n", "n IN (1, NULL, 1000) OR id NOT IN (1, 2)"),
+        ("f", "NOT f < 0.1"),
+        ("s", "s LIKE 'a%'"),
+        ("s", r"startsWith(s, '\xFF') OR s = ''"),
+        ("d", "d BETWEEN '2024-01-31' AND toDate('2024-01-31') + 1"),
+        ("toYYYYMM(d)", "toYYYYMM(t.d) != 202401"),
+        ("toYYYYMM(d)", "d >= '2024-02-01'"),
+        ("t", "toDate(t) = '2024-01-31'"),
+        ("d", "NOT toYYYYMM(d) <= 202401"),
+        ("id", "1 = 0 OR id = 3"),
+    ] {
+        assert_eq!(rows_read_in_vain(key, filter).await, 0, "{filter}");
+    }
+}
+
+fn random_filter(random: &mut fastrand::Rng, depth: usize) -> String {
+    const NUMBERS: &[&str] = &["0", "-0.", "1", "0.1", "-128", "127.5", "300", "nan", "inf", "NULL", "202401"];
+    const TIMES: &[&str] = &[
+        "'2024-01-31'",
+        "toDate('2024-02-01')",
+        "toDateTime('2024-01-31 12:00:00')",
+        "toDate(65535)",
+        "toDateTime(0)",
+    ];
+    const SUBJECTS: &[(&[&str], &[&str])] = &[
+        (&["n", "f", "id", "n + 1", "toYYYYMM(d)", "toYYYYMM(t)", "toHour(t)"], NUMBERS),
+        (&["d", "t", "toDate(t)", "toStartOfMonth(d)", "toMonday(t)", "toDateTime(d)", "toStartOfDay(t)"], TIMES),
+        (&["s"], &["''", "'a'", r"'a\xFF'", "NULL"]),
+    ];
+    if depth > 0 && random.bool() {
+        let (left, right) = (random_filter(random, depth - 1), random_filter(random, depth - 1));
+        let (not, operator) = (random.choice(["", "NOT"]).unwrap(), random.choice(["AND", "OR"]).unwrap());
+        return format!("({not} ({left} {operator} {right}))");
+    }
+    let (subjects, constants) = *random.choice(SUBJECTS).unwrap();
+    let mut pick = |choices: &[&'static str]| *random.choice(choices).unwrap();
+    let (subject, first, second) = (pick(subjects), pick(constants), pick(constants));
+    match pick(&["=", "!=", "<", "<=", ">", ">=", "IN", "NOT IN", "IS NULL"]) {
+        "IS NULL" => format!("({subject} IS NULL)"),
+        list @ ("IN" | "NOT IN") => format!("({subject} {list} ({first}, {second}))"),
+        operator if pick(&["left", "right"]) == "left" => format!("({subject} {operator} {first})"),
+        operator => format!("(NOT {first} {operator} {subject})"),
+    }
+}
+
+#[tokio::test]
+async fn no_condition_skips_a_matching_row() {
+    let key = "n, f, s, d, t, n + 1, toYYYYMM(d), toDate(t), toMonday(t), toHour(t), toDateTime(d), toStartOfDay(t)";
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..300 {
+        rows_read_in_vain(key, &random_filter(&mut random, 2)).await;
+    }
+}
+
+#[test]
+fn only_the_columns_that_matter_are_read() {
+    for (sql, expected) in [
+        ("SELECT count() FROM t", vec![]),
+        ("WITH t AS unused SELECT s FROM t WHERE id ORDER BY f", vec![0, 2, 3]),
+        ("SELECT max(d) FROM (SELECT * FROM (SELECT * FROM t WHERE n))", vec![1, 4]),
+        ("SELECT count() FROM (SELECT DISTINCT id, s FROM t)", vec![0, 3]),
+    ] {
+        let mut read = None;
+        let visit = |plan: &LogicalPlan| {
+            if let LogicalPlan::TableScan(scan) = plan {
+                read = scan.projection.clone();
+            }
+            Ok(TreeNodeRecursion::Continue)
+        };
+        Table::keyed("id").analyze(sql).unwrap().plan.apply(visit).unwrap();
+        assert_eq!(read, Some(expected), "{sql}");
+    }
+}
+
+#[test]
+fn aliases_cannot_expand_past_the_limits() {
+    let chain = |definition: &str, length: usize| {
+        let links =
+            (0..length).map(|link| format!("{} AS a{}", definition.replace('_', &format!("a{link}")), link + 1));
+        format!("WITH id AS a0, {} SELECT a{length} FROM t", links.collect::<Vec<_>>().join(", "))
+    };
+    let nested = |select: &str| {
+        (0..MAX_SUBQUERY_DEPTH).fold("SELECT 'x'".to_owned(), |inner, _| format!("{select} FROM ({inner})"))
+    };
+    for (sql, code) in [
+        (chain("_ + _", 40), Code::TOO_BIG_AST),
+        (chain("_ + 1", 5000), Code::TOO_DEEP_AST),
+        (chain("_", 5000), Code::TOO_DEEP_AST),
+        (nested("SELECT *, *, *, *"), Code::TOO_BIG_AST),
+        (nested("SELECT concat(*, *, *, *)"), Code::TOO_BIG_AST),
+        (format!("WITH '{}' AS s SELECT s{}", "x".repeat(100_000), ", s".repeat(1000)), Code::TOO_BIG_AST),
+    ] {
+        assert_eq!(Table::keyed("id").analyze(&sql).err().map(|error| error.code), Some(code), "{}", &sql[..60]);
+    }
+}
+
+/// Test threads have the 2 MiB stack of the server's threads.
+#[tokio::test]
+async fn the_deepest_queries_run_on_an_ordinary_stack() {
+    let table = Table::keyed("id");
+    for (before, after, levels) in [
+        ("", " + 1", 1),
+        ("if(id = 0, 0, ", ")", 1),
+        ("CASE id WHEN 0 THEN 0 ELSE ", " END", 1),
+        ("coalesce(", ", n)", 1),
+        ("nullIf(", ", 200)", 1),
+        ("(", " IN (1, 2))", 1),
+        ("(id > 0 AND (id = 200 OR ", "))", 2),
+        ("(NOT ", " = 0)", 2),
+    ] {
+        let repeats = (MAX_DEPTH - 4) / levels;
+        let deep = format!("{}id{}", before.repeat(repeats), after.repeat(repeats));
+        let mut sql = format!("SELECT max({deep}) AS id0, {deep} AS key FROM t WHERE {deep} GROUP BY key");
+        for level in 0..MAX_SUBQUERY_DEPTH {
+            let next = level + 1;
+            sql = format!(
+                "SELECT DISTINCT max(id{level}) AS id{next} FROM ({sql}) WHERE id{level} >= 0 \
+                 GROUP BY id{level} HAVING count() > 0 ORDER BY 1 DESC LIMIT 1"
+            );
+        }
+        assert_eq!(table.rows(&sql).await.len(), 1, "{before}id{after}");
+    }
+}
+
+#[tokio::test]
+async fn long_flat_lists_run_on_an_ordinary_stack() {
+    let table = Table::keyed("id");
+    let list = |item: &str, separator: &str| {
+        (0..2000).map(|number| item.replace('_', &number.to_string())).collect::<Vec<_>>().join(separator)
+    };
+    for filter in [
+        list("id = _", " OR "),
+        list("id != 100 + _", " AND "),
+        format!("id IN ({})", list("_", ", ")),
+        format!("CASE {} END", list("WHEN id = _ THEN 1", " ")),
+        format!("CASE id {} END", list("WHEN _ THEN 1", " ")),
+        format!("coalesce({}, 1) IS NOT NULL", list("n", ", ")),
+        format!("greatest({}) > 0", list("id + _", ", ")),
+        format!("{} != ''", list("s || 'x'", " || ")),
+    ] {
+        assert_eq!(table.rows(&format!("SELECT count() FROM t WHERE {filter}")).await, [[Value::UInt(60)]]);
+    }
+}
+
+#[test]
+fn an_expression_alone_tells_its_columns_and_refuses_aggregates() {
+    let columns = Table::keyed("id").columns();
+    let analyze = |text: &str| analyze_expression(&parse_expression(text.as_bytes())?, &columns, &Context::default());
+    let analyzed = analyze("toYYYYMM(d) + id").unwrap();
+    assert_eq!((analyzed.columns, analyzed.typed.data_type), (vec![0, 4], DataType::UInt64));
+    assert_eq!(analyze("sum(id)").err().unwrap().code, Code::ILLEGAL_AGGREGATION);
+}

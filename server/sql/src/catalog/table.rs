@@ -1,0 +1,96 @@
+//! A table in the catalog, and the leases that keep DROP from deleting files under a running statement.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rafthouse_types::Result;
+use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::defaults::Defaults;
+use crate::parser::{CreateTable, TableName};
+use crate::storage::Storage;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TableId {
+    pub database: String,
+    pub table: String,
+}
+
+impl TableId {
+    pub fn new(database: impl Into<String>, table: impl Into<String>) -> Self {
+        Self { database: database.into(), table: table.into() }
+    }
+
+    pub fn to_name(&self) -> TableName {
+        TableName { database: Some(self.database.clone()), table: self.table.clone() }
+    }
+}
+
+impl fmt::Display for TableId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_name().fmt(f)
+    }
+}
+
+pub struct Opened {
+    pub storage: Arc<dyn Storage>,
+    pub defaults: Defaults,
+}
+
+/// A table that could not be read or opened is still listed and can be dropped. Any other use gives the cause.
+pub struct Table {
+    pub id: TableId,
+    definition: Result<CreateTable>,
+    opened: Result<Opened>,
+    leases: TaskTracker,
+    retiring: CancellationToken,
+}
+
+pub struct Lease {
+    pub table: Arc<Table>,
+    _token: TaskTrackerToken,
+}
+
+impl Table {
+    pub fn new(id: TableId, definition: Result<CreateTable>, opened: Result<Opened>) -> Arc<Self> {
+        Arc::new(Self { id, definition, opened, leases: TaskTracker::new(), retiring: CancellationToken::new() })
+    }
+
+    pub fn definition(&self) -> Result<&CreateTable> {
+        self.usable(&self.definition)
+    }
+
+    pub fn storage(&self) -> Result<&Arc<dyn Storage>> {
+        Ok(&self.usable(&self.opened)?.storage)
+    }
+
+    pub fn defaults(&self) -> Result<&Defaults> {
+        Ok(&self.usable(&self.opened)?.defaults)
+    }
+
+    fn usable<'a, T>(&self, part: &'a Result<T>) -> Result<&'a T> {
+        part.as_ref().map_err(|cause| cause.clone().context(format_args!("Table {} could not be opened", self.id)))
+    }
+
+    /// Only the catalog may call this, and only while it lists the table: otherwise `retire` could miss the lease.
+    pub(super) fn lease(self: &Arc<Self>) -> Lease {
+        Lease { table: self.clone(), _token: self.leases.token() }
+    }
+
+    /// Resolves once the table is being dropped or closed.
+    pub fn retiring(&self) -> WaitForCancellationFuture<'_> {
+        self.retiring.cancelled()
+    }
+
+    /// Interrupts the table's statements and stops its engine. On return nothing touches its files any more.
+    pub(super) async fn retire(&self) {
+        self.retiring.cancel();
+        if let Ok(opened) = &self.opened {
+            opened.storage.close().await;
+        }
+        self.leases.close();
+        self.leases.wait().await;
+    }
+}

@@ -1,0 +1,69 @@
+//! What all tables of this process share.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::sync::Arc;
+use std::thread::available_parallelism;
+
+use rafthouse_common::clock::{Clock, SystemClock};
+use rafthouse_functions::Context;
+use rafthouse_mergetree::MergePool;
+use rafthouse_replication::Cluster;
+use rafthouse_types::{Error, Result, TimeZone, error};
+use tokio_util::sync::CancellationToken;
+
+/// The ClickHouse release whose behaviour we follow. Clients choose features by it.
+pub const CLICKHOUSE_VERSION: &str = "25.8.1.1";
+
+/// The one cluster: all members, by shard.
+pub const CLUSTER_NAME: &str = "default";
+
+pub struct Node {
+    pub cluster: Arc<Cluster>,
+    /// Merges the parts of unreplicated tables.
+    pub merges: MergePool,
+    pub cores: usize,
+    pub stopping: CancellationToken,
+}
+
+impl Node {
+    pub fn new(cluster: Arc<Cluster>) -> Result<Self> {
+        let cores = available_parallelism().map_or(1, NonZero::get);
+        Ok(Self {
+            cluster,
+            merges: MergePool::start(cores.div_ceil(2).max(2))?,
+            cores,
+            stopping: CancellationToken::new(),
+        })
+    }
+
+    pub fn check_running(&self) -> Result<()> {
+        if self.stopping.is_cancelled() { Err(shutting_down()) } else { Ok(()) }
+    }
+
+    /// The macros that are the same for all tables, with their values.
+    pub fn macros(&self) -> BTreeMap<String, String> {
+        [("replica".into(), self.cluster.name().into()), ("shard".into(), self.cluster.shard().to_string())].into()
+    }
+
+    /// What functions see of a statement that starts now.
+    pub fn context(&self, database: &str) -> Result<Context> {
+        Ok(Context {
+            time_zone: TimeZone::parse(&self.cluster.time_zone())?,
+            now: (SystemClock.now_ms() / 1000) as u32,
+            database: database.into(),
+            host_name: self.cluster.name().into(),
+            macros: self.macros(),
+            version: CLICKHOUSE_VERSION.into(),
+        })
+    }
+}
+
+pub fn shutting_down() -> Error {
+    error!(ABORTED, "The server is shutting down")
+}
+
+/// Runs file operations and long computations off the async threads. `work` ends even if the future is dropped.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| error!(LOGICAL_ERROR, "A task failed: {cause}"))?
+}

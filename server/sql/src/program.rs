@@ -1,0 +1,38 @@
+//! One expression compiled to run on arrays, outside any query: a key, a default or a conversion.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
+use rafthouse_functions::{Typed, from_datafusion};
+use rafthouse_types::{Column, Result, arrow_schema};
+
+pub struct Program {
+    expr: Arc<dyn PhysicalExpr>,
+    inputs: SchemaRef,
+}
+
+impl Program {
+    /// `typed` refers to `inputs` by their names.
+    pub fn compile(typed: &Typed, inputs: &[Column]) -> Result<Self> {
+        let inputs = arrow_schema(inputs);
+        let names = DFSchema::try_from(inputs.clone()).map_err(from_datafusion)?;
+        let expr =
+            create_physical_expr(&typed.expr, &names, &ExecutionProps::new(), &PhysicalPlanningContext::default());
+        Ok(Self { expr: expr.map_err(from_datafusion)?, inputs })
+    }
+
+    pub fn run(&self, inputs: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef> {
+        let batch = batch_of(self.inputs.clone(), inputs, rows)?;
+        self.expr.evaluate(&batch).and_then(|result| result.into_array(rows)).map_err(from_datafusion)
+    }
+}
+
+/// A batch that knows its row count even without columns.
+pub fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_new_with_options(schema, columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+}

@@ -1,0 +1,95 @@
+//! What one statement runs in: its settings, its clock, and its hold on the tables it uses.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use futures::future::select_all;
+use parking_lot::Mutex;
+use rafthouse_functions::Context;
+use rafthouse_types::{Result, bail};
+use tokio::time::{Instant, sleep_until};
+
+use crate::catalog::{Lease, Table, TableId};
+use crate::engine::Engine;
+use crate::node::{blocking, shutting_down};
+use crate::parser::TableName;
+use crate::request::Progress;
+use crate::settings::Settings;
+
+pub struct Scope {
+    pub engine: Arc<Engine>,
+    pub settings: Settings,
+    pub context: Context,
+    pub progress: Arc<Progress>,
+    started: Instant,
+    leases: Mutex<Vec<Lease>>,
+}
+
+impl Scope {
+    pub fn new(engine: &Arc<Engine>, settings: Settings, context: Context) -> Arc<Self> {
+        Arc::new(Self {
+            engine: engine.clone(),
+            settings,
+            context,
+            progress: Arc::default(),
+            started: Instant::now(),
+            leases: Mutex::default(),
+        })
+    }
+
+    pub fn resolve(&self, name: &TableName) -> TableId {
+        TableId::new(name.database.as_deref().unwrap_or(&self.context.database), &name.table)
+    }
+
+    /// Finds a table, whose files then stay in place for as long as this scope lives.
+    pub fn lease(&self, id: &TableId) -> Result<Arc<Table>> {
+        let lease = self.engine.catalog.lease(id)?;
+        let table = lease.table.clone();
+        self.leases.lock().push(lease);
+        Ok(table)
+    }
+
+    /// How many threads the statement may read on.
+    pub fn threads(&self) -> usize {
+        match self.settings.max_threads {
+            0 => self.engine.node.cores,
+            threads => self.engine.node.cores.min(threads as usize),
+        }
+    }
+
+    /// Runs `work` off the async threads, keeping the leases until it ends even if the future is dropped.
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let scope = self.clone();
+        blocking(move || {
+            let _leases = scope;
+            work()
+        })
+        .await
+    }
+
+    /// Abandons `work` when time is up, when a table leased so far is dropped, or when the server stops.
+    pub async fn interruptible<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let limit = self.settings.max_execution_time;
+        let deadline =
+            async { if limit.is_zero() { pending().await } else { sleep_until(self.started + limit).await } };
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            () = self.engine.node.stopping.cancelled() => Err(shutting_down()),
+            id = self.dropped_table() => bail!(TABLE_IS_DROPPED, "Table {id} was dropped"),
+            () = deadline => bail!(TIMEOUT_EXCEEDED, "Timeout exceeded: max_execution_time is {limit:?}"),
+        }
+    }
+
+    async fn dropped_table(&self) -> TableId {
+        let tables: Vec<_> = self.leases.lock().iter().map(|lease| lease.table.clone()).collect();
+        if tables.is_empty() {
+            return pending().await;
+        }
+        let ((), index, _) = select_all(tables.iter().map(|table| Box::pin(table.retiring()))).await;
+        tables[index].id.clone()
+    }
+}

@@ -1,0 +1,113 @@
+//! The way of an insert's rows once they are typed: identity, defaults, the table's writer, the commit.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, UInt8Array};
+use arrow::datatypes::SchemaRef;
+use rafthouse_replication::Inserted;
+use rafthouse_types::format::Rows;
+use rafthouse_types::hash::{ContentHasher, sip_hash_128};
+use rafthouse_types::{Column, DataType, Result, arrow_schema};
+
+use crate::catalog::{Defaults, Filler, Table};
+use crate::query::logical_size;
+use crate::scope::Scope;
+use crate::storage::Writer;
+
+pub struct Ingest {
+    identity: Identity,
+    filler: Filler,
+    writer: Box<dyn Writer>,
+    rows: u64,
+    bytes: u64,
+    table: Arc<Table>,
+    /// Declared last: its lease keeps the table's files in place until the writer is gone.
+    scope: Arc<Scope>,
+}
+
+/// What makes an insert the same as an earlier one.
+enum Identity {
+    None,
+    Token(u128),
+    Content(Content),
+}
+
+impl Ingest {
+    /// `given` has the table's position for each of the insert's columns.
+    pub fn new(scope: &Arc<Scope>, table: Arc<Table>, given: &[usize], by_content: bool) -> Result<Self> {
+        let (settings, defaults) = (&scope.settings, table.defaults()?);
+        let writer = table.storage()?.writer(settings)?;
+        let identity = match settings.insert_deduplication_token.as_bytes() {
+            _ if !(writer.deduplicates() && settings.insert_deduplicate) => Identity::None,
+            [] if by_content => Identity::Content(Content::new(defaults, given)),
+            [] => Identity::None,
+            token => Identity::Token(sip_hash_128(token)),
+        };
+        let filler = Filler::new(defaults, given);
+        Ok(Self { identity, filler, writer, rows: 0, bytes: 0, table, scope: scope.clone() })
+    }
+
+    /// Blocks, unless all rows so far are few.
+    pub fn push(&mut self, rows: &Rows) -> Result<()> {
+        if rows.batch.num_rows() == 0 {
+            return Ok(());
+        }
+        if let Identity::Content(content) = &mut self.identity {
+            content.update(rows)?;
+        }
+        let batch = self.filler.fill(self.table.defaults()?, rows, &self.scope.context)?;
+        self.rows += batch.num_rows() as u64;
+        self.bytes += logical_size(&batch);
+        self.writer.push(&batch)
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        if self.rows == 0 {
+            return Ok(());
+        }
+        let block_id = match &self.identity {
+            Identity::None => None,
+            Identity::Token(hash) => Some(*hash),
+            Identity::Content(content) => Some(content.hasher.finish()),
+        };
+        match self.writer.commit(&self.scope, block_id).await? {
+            Inserted::Stored => self.scope.progress.add_written(self.rows, self.bytes),
+            Inserted::Duplicate => self.scope.progress.mark_deduplicated(),
+        }
+        Ok(())
+    }
+}
+
+/// Hashes what the client sent, before defaults such as `now()` are filled in. Block ids are kept in the keeper, so
+/// this must not change between releases.
+///
+/// A value left to its DEFAULT expression looks like a 0 that was sent, so each column that has such an expression is
+/// followed, at the end, by one of flags that tell the two apart.
+struct Content {
+    hasher: ContentHasher,
+    schema: SchemaRef,
+    /// Places among the insert's columns.
+    flagged: Vec<usize>,
+}
+
+impl Content {
+    fn new(defaults: &Defaults, given: &[usize]) -> Self {
+        let mut is_computed = vec![false; defaults.columns().len()];
+        defaults.computed().for_each(|column| is_computed[column] = true);
+        let flagged: Vec<_> = (0..given.len()).filter(|&place| is_computed[given[place]]).collect();
+        let values = given.iter().map(|&column| defaults.columns()[column].clone());
+        let columns: Vec<_> = values.chain(flagged.iter().map(|_| Column::new("", DataType::UInt8))).collect();
+        Self { hasher: ContentHasher::new(&columns), schema: arrow_schema(&columns), flagged }
+    }
+
+    fn update(&mut self, rows: &Rows) -> Result<()> {
+        let flags = self.flagged.iter().map(|&place| -> ArrayRef {
+            Arc::new(match &rows.absent[place] {
+                Some(absent) => UInt8Array::from_iter_values(absent.iter().map(u8::from)),
+                None => UInt8Array::from_value(0, rows.batch.num_rows()),
+            })
+        });
+        let arrays = rows.batch.columns().iter().cloned().chain(flags).collect();
+        self.hasher.update(&RecordBatch::try_new(self.schema.clone(), arrays)?)
+    }
+}

@@ -1,0 +1,75 @@
+//! The engine MergeTree: a table that lives on this node alone.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use datafusion::physical_plan::ExecutionPlan;
+use rafthouse_mergetree::{Part, Table};
+use rafthouse_replication::Inserted;
+use rafthouse_types::{Column, Result};
+
+use super::merge_tree::{Gathered, MERGE_TREE, MergeTree};
+use super::{Read, Storage, Writer};
+use crate::parser::{Expr, Optimize};
+use crate::scope::Scope;
+use crate::settings::Settings;
+
+pub struct Local {
+    pub tree: MergeTree,
+}
+
+#[async_trait]
+impl Storage for Local {
+    fn engine(&self) -> &'static str {
+        MERGE_TREE
+    }
+
+    fn columns(&self) -> &[Column] {
+        self.tree.columns()
+    }
+
+    fn keys(&self) -> Vec<Vec<Expr>> {
+        self.tree.keys.clone()
+    }
+
+    async fn read(&self, read: Read<'_>) -> Result<Arc<dyn ExecutionPlan>> {
+        self.tree.table.ensure_intact()?;
+        self.tree.read(read)
+    }
+
+    fn writer(&self, settings: &Settings) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(LocalWriter { table: self.tree.table.clone(), rows: Gathered::new(&self.tree, settings) }))
+    }
+
+    async fn optimize(&self, scope: &Arc<Scope>, optimize: &Optimize) -> Result<()> {
+        let partition_id = self.tree.partition_id(optimize.partition.as_ref(), &scope.context)?;
+        let (table, is_final) = (self.tree.table.clone(), optimize.is_final);
+        scope.blocking(move || table.optimize(partition_id.as_deref(), is_final)).await
+    }
+
+    fn parts(&self) -> Option<Arc<[Arc<Part>]>> {
+        Some(self.tree.table.snapshot())
+    }
+
+    async fn close(&self) {
+        self.tree.close().await;
+    }
+}
+
+struct LocalWriter {
+    table: Arc<Table>,
+    rows: Gathered,
+}
+
+#[async_trait]
+impl Writer for LocalWriter {
+    fn push(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.rows.push(batch)
+    }
+
+    async fn commit(self: Box<Self>, scope: &Arc<Scope>, _: Option<u128>) -> Result<Inserted> {
+        scope.blocking(move || self.table.commit(self.rows.into_parts()?)).await?;
+        Ok(Inserted::Stored)
+    }
+}

@@ -1,0 +1,208 @@
+//! What MergeTree and ReplicatedMergeTree share: their definition, their reads, and the gathering of an insert.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use datafusion::physical_plan::ExecutionPlan;
+use futures::{StreamExt, stream};
+use rafthouse_functions::{Context, exact_value};
+use rafthouse_mergetree::{self as mergetree, InsertBuilder, NewPart, Prepared, ScanFilter, ScanTask, Schema};
+use rafthouse_replication::{INSERT_SHARED_SIZE_MAX, ReplicaDefinition};
+use rafthouse_types::{Column, Result, Value, bail, error};
+
+use super::keys::Keys;
+use super::local::Local;
+use super::replicated::{self, Replicated};
+use super::{Read, Storage};
+use crate::analyzer::analyze_expression;
+use crate::catalog::TableId;
+use crate::node::{Node, blocking};
+use crate::parser::{CreateTable, Expr, Literal, Partition, Setting, TableEngine};
+use crate::query::ScanExec;
+use crate::settings::Settings;
+
+pub const MERGE_TREE: &str = "MergeTree";
+pub const REPLICATED_MERGE_TREE: &str = "ReplicatedMergeTree";
+
+/// Writes into a CREATE TABLE what it leaves to the engine's defaults.
+pub fn complete(id: &TableId, create: &mut CreateTable, node: &Node) -> Result<()> {
+    let engine = create.engine.get_or_insert_with(|| TableEngine { name: MERGE_TREE.into(), arguments: Vec::new() });
+    if engine.name == REPLICATED_MERGE_TREE {
+        engine.arguments = replicated::expand_arguments(&engine.arguments, id, node.macros())?;
+    }
+    if create.order_by.is_none() {
+        create.order_by = Some(create.primary_key.clone().unwrap_or_else(|| Expr::call("tuple", Vec::new())));
+    }
+    let name = "index_granularity";
+    if create.settings.iter().all(|setting| setting.name != name) {
+        let value = Literal::UInt(mergetree::Settings::default().index_granularity as u64);
+        create.settings.push(Setting { name: name.into(), value });
+    }
+    Ok(())
+}
+
+/// A checked definition, ready to open.
+pub struct Blueprint {
+    schema: Schema,
+    keys: Vec<Vec<Expr>>,
+    replica: Option<ReplicaDefinition>,
+}
+
+impl Blueprint {
+    /// `create` has been through [`complete`].
+    pub fn new(id: &TableId, create: &CreateTable, columns: Vec<Column>, context: &Context) -> Result<Self> {
+        let engine = create.engine.as_ref().ok_or_else(|| error!(ENGINE_REQUIRED, "The table has no ENGINE"))?;
+        match engine.name.as_str() {
+            MERGE_TREE if !engine.arguments.is_empty() => {
+                bail!(NUMBER_OF_ARGUMENTS_DOESNT_MATCH, "The engine MergeTree takes no arguments")
+            }
+            MERGE_TREE | REPLICATED_MERGE_TREE => {}
+            other => bail!(UNKNOWN_STORAGE, "Unknown or unsupported table engine {other}"),
+        }
+        let mut settings = mergetree::Settings::default();
+        for setting in &create.settings {
+            settings.set(&setting.name, &setting.text())?;
+        }
+        let keys = Keys::of(create);
+        let schema = keys.schema(columns, settings, context)?;
+        let is_replicated = engine.name == REPLICATED_MERGE_TREE;
+        let replica = is_replicated.then(|| replicated::definition(id, create, &schema)).transpose()?;
+        let minmax = schema.minmax_columns().iter().map(|&index| Expr::column(&schema.columns()[index].name));
+        Ok(Self { keys: vec![keys.primary.to_vec(), keys.partition.to_vec(), minmax.collect()], schema, replica })
+    }
+
+    /// Creates what the table needs in the keeper.
+    pub async fn register(&self, node: &Node, timeout: Duration) -> Result<()> {
+        match &self.replica {
+            Some(replica) => node.cluster.create_replica(replica, timeout).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Never waits for the keeper.
+    pub async fn open(self, dir: PathBuf, node: &Node) -> Result<Arc<dyn Storage>> {
+        let Self { schema, keys, replica } = self;
+        let tree = MergeTree { table: blocking(move || mergetree::Table::open(&dir, schema)).await?, keys };
+        Ok(match replica {
+            Some(definition) => {
+                let replica = node.cluster.open_replica(definition, tree.table.clone())?;
+                Arc::new(Replicated { tree, replica })
+            }
+            None => {
+                node.merges.attach(&tree.table);
+                Arc::new(Local { tree })
+            }
+        })
+    }
+}
+
+pub struct MergeTree {
+    pub table: Arc<mergetree::Table>,
+    /// The primary key, the partition key, and the columns that the partition key reads.
+    pub keys: Vec<Vec<Expr>>,
+}
+
+impl MergeTree {
+    pub fn columns(&self) -> &[Column] {
+        self.table.schema().columns()
+    }
+
+    /// Reads the parts that are active now.
+    pub fn read(&self, read: Read<'_>) -> Result<Arc<dyn ExecutionPlan>> {
+        let condition = |key: usize| read.conditions.get(key).cloned().unwrap_or_default();
+        let filter = ScanFilter { primary: condition(0), partition: condition(1), minmax: condition(2) };
+        let tasks = self.table.scan(&read.columns, &filter, read.scope.threads())?;
+        let rows = tasks.iter().map(ScanTask::rows).sum();
+        let tasks = tasks.into_iter().map(|task| stream::iter(task).boxed());
+        Ok(ScanExec::plan(read.scope, read.schema, tasks.collect(), rows))
+    }
+
+    /// The id of the partition that a PARTITION clause names.
+    pub fn partition_id(&self, partition: Option<&Partition>, context: &Context) -> Result<Option<String>> {
+        let elements = match partition {
+            None => return Ok(None),
+            Some(Partition::Id(id)) => return Ok(Some(id.clone())),
+            Some(Partition::Value(value)) => value.key_elements(),
+        };
+        let key = self.table.schema().partition_key();
+        if elements.len() != key.len() {
+            bail!(INVALID_PARTITION_VALUE, "The partition has {} values, and its key {}", elements.len(), key.len());
+        }
+        let values = elements.iter().zip(key).map(|(element, key)| {
+            let constant = analyze_expression(element, &[], context)?.typed;
+            if key.data_type.is_nullable() && constant.constant.as_ref().is_some_and(Value::is_null) {
+                return Ok(Value::Null);
+            }
+            let mismatch = || error!(TYPE_MISMATCH, "Cannot convert {element} to the type {}", key.data_type);
+            exact_value(&constant, &key.data_type, context)?.ok_or_else(mismatch)
+        });
+        self.table.schema().partition_id(&values.collect::<Result<Vec<_>>>()?).map(Some)
+    }
+
+    pub async fn close(&self) {
+        let table = self.table.clone();
+        let closing = blocking(move || {
+            table.close();
+            Ok(())
+        });
+        closing.await.unwrap_or_else(|cause| tracing::error!(%cause, "cannot close the table"));
+    }
+}
+
+/// The rows of one insert. A few stay in memory as they are; more go to a builder, which spills.
+pub struct Gathered {
+    table: Arc<mergetree::Table>,
+    few: Vec<Prepared>,
+    bytes: u64,
+    builder: Option<InsertBuilder>,
+    partitions: HashSet<String>,
+    partitions_max: u64,
+}
+
+impl Gathered {
+    pub fn new(tree: &MergeTree, settings: &Settings) -> Self {
+        Self {
+            table: tree.table.clone(),
+            few: Vec::new(),
+            bytes: 0,
+            builder: None,
+            partitions: HashSet::new(),
+            partitions_max: settings.max_partitions_per_insert_block,
+        }
+    }
+
+    pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {
+        let prepared = self.table.prepare(batch)?;
+        self.partitions.extend(prepared.partition_ids().map(String::from));
+        if self.partitions_max != 0 && self.partitions.len() as u64 > self.partitions_max {
+            bail!(
+                TOO_MANY_PARTS,
+                "The INSERT touches more than {} partitions (the setting max_partitions_per_insert_block); so many \
+                 usually mean that the partition key is too fine",
+                self.partitions_max
+            );
+        }
+        self.bytes += prepared.bytes();
+        self.few.push(prepared);
+        if self.bytes > INSERT_SHARED_SIZE_MAX as u64 {
+            let builder = self.builder.get_or_insert_with(|| self.table.builder());
+            self.few.drain(..).try_for_each(|prepared| builder.push(prepared))?;
+        }
+        Ok(())
+    }
+
+    /// Takes the rows if they are few.
+    pub fn take_few(&mut self) -> Option<Vec<Prepared>> {
+        self.builder.is_none().then(|| std::mem::take(&mut self.few))
+    }
+
+    /// Sorts the rows into one part for each partition. Blocks.
+    pub fn into_parts(self) -> Result<Vec<NewPart>> {
+        let mut builder = self.builder.unwrap_or_else(|| self.table.builder());
+        self.few.into_iter().try_for_each(|prepared| builder.push(prepared))?;
+        builder.finish()
+    }
+}

@@ -1,0 +1,97 @@
+//! Table engines and table functions, all behind [`Storage`].
+
+mod keys;
+mod local;
+mod merge_tree;
+mod numbers;
+mod replicated;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::physical_plan::ExecutionPlan;
+use rafthouse_mergetree::{KeyCondition, Part};
+use rafthouse_replication::{Inserted, Replica};
+use rafthouse_types::{Column, Error, Result, Value, bail, error};
+
+pub use self::keys::{Keys, key_text};
+pub use self::merge_tree::{Blueprint, complete};
+pub use self::replicated::ReplicaAddress;
+use crate::parser::{Expr, Optimize};
+use crate::scope::Scope;
+use crate::settings::Settings;
+
+/// What a query wants of a table.
+pub struct Read<'a> {
+    pub scope: &'a Arc<Scope>,
+    /// Indexes of [`Storage::columns`], in the order wanted. With none, batches carry only a row count.
+    pub columns: Vec<usize>,
+    /// The schema of those columns.
+    pub schema: SchemaRef,
+    /// One for each of [`Storage::keys`]. Rows that fail one may be left out.
+    pub conditions: &'a [KeyCondition],
+}
+
+#[async_trait]
+pub trait Storage: Send + Sync {
+    fn engine(&self) -> &'static str;
+
+    fn columns(&self) -> &[Column];
+
+    /// The keys by which a read can skip rows, each a list of expressions over the columns.
+    fn keys(&self) -> Vec<Vec<Expr>> {
+        Vec::new()
+    }
+
+    /// Decides which rows the query sees. The plan reads them when it runs.
+    async fn read(&self, read: Read<'_>) -> Result<Arc<dyn ExecutionPlan>>;
+
+    /// Begins one INSERT.
+    fn writer(&self, _settings: &Settings) -> Result<Box<dyn Writer>> {
+        Err(unsupported("INSERT", self.engine()))
+    }
+
+    async fn optimize(&self, _scope: &Arc<Scope>, _optimize: &Optimize) -> Result<()> {
+        Err(unsupported("OPTIMIZE", self.engine()))
+    }
+
+    /// The active parts, if the engine has parts.
+    fn parts(&self) -> Option<Arc<[Arc<Part>]>> {
+        None
+    }
+
+    fn replica(&self) -> Option<&Arc<Replica>> {
+        None
+    }
+
+    /// Stops background work. Afterwards the engine changes none of its files.
+    async fn close(&self) {}
+}
+
+/// One INSERT. Dropped without a commit, it leaves nothing behind.
+#[async_trait]
+pub trait Writer: Send {
+    /// Whether [`Writer::commit`] has a use for a block id.
+    fn deduplicates(&self) -> bool {
+        false
+    }
+
+    /// Takes rows with all the table's columns. Blocks, unless all rows so far are few.
+    fn push(&mut self, batch: &RecordBatch) -> Result<()>;
+
+    /// Stores all rows or none, durably. An insert with the `block_id` of an earlier one is a duplicate.
+    async fn commit(self: Box<Self>, scope: &Arc<Scope>, block_id: Option<u128>) -> Result<Inserted>;
+}
+
+pub fn table_function(name: &str, arguments: &[Value]) -> Result<Arc<dyn Storage>> {
+    match name {
+        "numbers" => Ok(Arc::new(numbers::Numbers::new(arguments)?)),
+        _ => bail!(UNKNOWN_FUNCTION, "Unknown or unsupported table function {name}"),
+    }
+}
+
+fn unsupported(statement: &str, engine: &str) -> Error {
+    error!(NOT_IMPLEMENTED, "{statement} is not supported by the engine {engine}")
+}

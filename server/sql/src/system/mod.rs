@@ -1,0 +1,103 @@
+//! The tables of the database `system`, under ClickHouse's column names and types. A column that we could not fill
+//! truthfully is left out.
+
+mod cluster;
+mod schema;
+mod storage;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::physical_plan::ExecutionPlan;
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, stream};
+use rafthouse_types::{Column, Result};
+
+use crate::catalog::{Defaults, Opened, SYSTEM_DATABASE, Table, TableId};
+use crate::listing::{ListedColumn, Listing};
+use crate::parser::{ColumnDefinition, CreateTable, Expr, TableEngine};
+use crate::query::ScanExec;
+use crate::scope::Scope;
+use crate::storage::{Read, Storage};
+
+pub fn tables() -> Vec<Arc<Table>> {
+    vec![
+        cluster::clusters(),
+        cluster::macros(),
+        cluster::zookeeper(),
+        schema::columns(),
+        schema::databases(),
+        schema::one(),
+        schema::settings(),
+        schema::tables(),
+        storage::parts(),
+        storage::replicas(),
+    ]
+}
+
+type Lister<R> = Box<dyn for<'a> Fn(&'a Read<'a>) -> BoxFuture<'a, Result<Vec<R>>> + Send + Sync>;
+
+/// A table whose rows, of type `R`, are listed anew for each query.
+struct SystemTable<R> {
+    engine: &'static str,
+    listed: Vec<ListedColumn<R>>,
+    columns: Vec<Column>,
+    keys: Vec<Vec<Expr>>,
+    list: Lister<R>,
+}
+
+impl<R: Send + 'static> SystemTable<R> {
+    fn new(engine: &'static str, list: fn(&Scope) -> Vec<R>, listed: Vec<ListedColumn<R>>) -> Self {
+        Self::with_lister(engine, Box::new(move |read| async move { Ok(list(read.scope)) }.boxed()), listed)
+    }
+
+    fn with_lister(engine: &'static str, list: Lister<R>, listed: Vec<ListedColumn<R>>) -> Self {
+        let columns = listed.iter().map(|listed| listed.column.clone()).collect();
+        Self { engine, listed, columns, keys: Vec::new(), list }
+    }
+
+    fn named(self, name: &str) -> Arc<Table> {
+        let id = TableId::new(SYSTEM_DATABASE, name);
+        let declare = |Column { name, data_type }: &Column| ColumnDefinition {
+            name: name.clone(),
+            data_type: Some(data_type.clone()),
+            default: None,
+            comment: None,
+        };
+        let create = CreateTable {
+            name: id.to_name(),
+            if_not_exists: false,
+            cluster: None,
+            columns: self.columns.iter().map(declare).collect(),
+            engine: Some(TableEngine { name: self.engine.into(), arguments: Vec::new() }),
+            partition_by: None,
+            primary_key: None,
+            order_by: None,
+            settings: Vec::new(),
+            comment: None,
+        };
+        let defaults = Defaults::analyze(&create.columns, &Default::default());
+        Table::new(id, Ok(create), defaults.map(|defaults| Opened { storage: Arc::new(self), defaults }))
+    }
+}
+
+#[async_trait]
+impl<R: Send + 'static> Storage for SystemTable<R> {
+    fn engine(&self) -> &'static str {
+        self.engine
+    }
+
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn keys(&self) -> Vec<Vec<Expr>> {
+        self.keys.clone()
+    }
+
+    async fn read(&self, read: Read<'_>) -> Result<Arc<dyn ExecutionPlan>> {
+        let rows = (self.list)(&read).await?;
+        let listing = Listing::of(&rows, read.columns.iter().map(|&index| &self.listed[index]))?;
+        Ok(ScanExec::plan(read.scope, read.schema, vec![stream::iter([Ok(listing.batch)]).boxed()], rows.len() as u64))
+    }
+}
