@@ -17,6 +17,9 @@ pub const PARALLEL_ROWS_MIN: usize = 8192;
 /// A block's index in a list of blocks, and a row of it.
 pub type Pick = (usize, usize);
 
+/// Padded with zeros, which is safe because no key is the start of another.
+pub type KeyPrefix = (u64, u64);
+
 pub struct Block {
     /// The table's columns, then the elements of the primary key that are not columns.
     arrays: Vec<ArrayRef>,
@@ -48,8 +51,23 @@ impl Block {
 
     /// Bytes that compare as the row's sorting key does.
     #[inline]
-    pub fn key(&self, row: usize) -> &[u8] {
+    fn key(&self, row: usize) -> &[u8] {
         self.keys.as_ref().map_or(&[], |keys| keys.row(row).data())
+    }
+
+    /// The start of the key. It decides most comparisons, which saves fetching the rest.
+    #[inline]
+    pub fn key_prefix(&self, row: usize) -> KeyPrefix {
+        let (key, mut start) = (self.key(row), [0; size_of::<KeyPrefix>()]);
+        let length = key.len().min(start.len());
+        start[..length].copy_from_slice(&key[..length]);
+        let start = u128::from_be_bytes(start);
+        ((start >> 64) as u64, start as u64)
+    }
+
+    #[inline]
+    pub fn key_rest(&self, row: usize) -> &[u8] {
+        self.key(row).get(size_of::<KeyPrefix>()..).unwrap_or_default()
     }
 
     pub fn memory_bytes(&self) -> u64 {

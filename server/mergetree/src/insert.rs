@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashMapExt};
 use rafthouse_types::{Result, Value, bail};
 use rayon::prelude::*;
 
-use crate::block::{Block, PARALLEL_ROWS_MIN, Pick, gather};
+use crate::block::{Block, KeyPrefix, PARALLEL_ROWS_MIN, Pick, gather};
 use crate::merge::merge;
 use crate::part::{Content, Extent, Home, PartWriter, Shape, Token};
 use crate::{NewPart, Schema};
@@ -191,22 +191,11 @@ impl InsertBuilder {
     }
 }
 
-/// Most comparisons are decided by the start of the key, which saves fetching it.
 #[derive(Clone, Copy)]
 struct SortEntry {
-    prefix: [u64; 2],
+    prefix: KeyPrefix,
     block: u32,
     row: u32,
-}
-
-impl SortEntry {
-    fn new(key: &[u8], block: u32, row: u32) -> Self {
-        let mut start = [0; 16];
-        let length = key.len().min(start.len());
-        start[..length].copy_from_slice(&key[..length]);
-        let start = u128::from_be_bytes(start);
-        Self { prefix: [(start >> 64) as u64, start as u64], block, row }
-    }
 }
 
 /// Rows with equal keys stay in the order in which they came.
@@ -219,9 +208,13 @@ fn write_sorted(
     let used: Vec<_> = shares.iter().map(|(block, _)| blocks[*block as usize].clone()).collect();
     let mut entries = Vec::with_capacity(shares.iter().map(|(_, share)| share.rows.len()).sum());
     for ((index, block), (_, share)) in (0..).zip(&used).zip(shares) {
-        entries.extend(share.rows.iter().map(|&row| SortEntry::new(block.key(row as usize), index, row)));
+        entries.extend(share.rows.iter().map(|&row| SortEntry {
+            prefix: block.key_prefix(row as usize),
+            block: index,
+            row,
+        }));
     }
-    let rest = |entry: &SortEntry| used[entry.block as usize].key(entry.row as usize).get(16..).unwrap_or_default();
+    let rest = |entry: &SortEntry| used[entry.block as usize].key_rest(entry.row as usize);
     let order = |a: &SortEntry, b: &SortEntry| {
         a.prefix.cmp(&b.prefix).then_with(|| rest(a).cmp(rest(b))).then((a.block, a.row).cmp(&(b.block, b.row)))
     };

@@ -10,7 +10,7 @@ use arrow::array::RecordBatch;
 use rafthouse_types::{Result, bail};
 
 use crate::PartName;
-use crate::block::{Block, Pick, gather};
+use crate::block::{Block, KeyPrefix, Pick, gather};
 use crate::part::{Content, Home, PartReader, PartWriter, Shape};
 
 /// Sources whose readers would need more than this together are merged in several passes.
@@ -69,6 +69,7 @@ struct Cursor<'a> {
     rank: usize,
     block: Arc<Block>,
     row: usize,
+    prefix: KeyPrefix,
     /// Where `block` is in the list that picks refer to.
     slot: usize,
 }
@@ -76,7 +77,10 @@ struct Cursor<'a> {
 impl Cursor<'_> {
     #[inline]
     fn precedes(&self, other: &Self) -> bool {
-        (self.block.key(self.row), self.rank) < (other.block.key(other.row), other.rank)
+        if self.prefix != other.prefix {
+            return self.prefix < other.prefix;
+        }
+        (self.block.key_rest(self.row), self.rank) < (other.block.key_rest(other.row), other.rank)
     }
 }
 
@@ -87,7 +91,8 @@ fn merge_at_once(home: &Arc<Home>, inputs: &[Input], shape: Shape, cancelled: &A
         let granules = 0..input.1.layout.granules();
         let mut reader = PartReader::new(input.1.clone(), columns.clone(), granules, READ_BUFFER_BYTES);
         if let Some(block) = next_block(&mut reader, input, cancelled)? {
-            cursors.push(Cursor { reader, input, rank, block: block.clone(), row: 0, slot: blocks.len() });
+            let (prefix, slot) = (block.key_prefix(0), blocks.len());
+            cursors.push(Cursor { reader, input, rank, block: block.clone(), row: 0, prefix, slot });
             blocks.push(block);
         }
     }
@@ -107,6 +112,9 @@ fn merge_at_once(home: &Arc<Home>, inputs: &[Input], shape: Shape, cancelled: &A
             } else {
                 heap.swap_remove(0);
             }
+        }
+        if let Some(moved) = heap.first_mut() {
+            moved.prefix = moved.block.key_prefix(moved.row);
         }
         sift_down(&mut heap, 0);
         if picks.len() == WRITE_ROWS || used_bytes >= WRITE_BYTES || heap.is_empty() {
