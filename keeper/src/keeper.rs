@@ -5,6 +5,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rafthouse_common::peer::PeerPort;
@@ -21,7 +22,7 @@ use crate::state::{Request, Tree};
 use crate::status::{Member, Status};
 use crate::store::{RocksStore, Store};
 
-/// Cheap to clone. The node stops when the last clone is dropped.
+/// Cheap to clone. Dropping the last clone stops the node, and blocks until its own thread has ended.
 #[derive(Clone)]
 pub struct Keeper {
     shared: Arc<Shared>,
@@ -29,6 +30,18 @@ pub struct Keeper {
     /// Cancelled once the node has let go of its ports and files.
     finished: CancellationToken,
     _stop: Arc<DropGuard>,
+    /// Declared after `_stop`, so that the node has been told to stop before it is waited for.
+    _thread: Option<Arc<JoinOnDrop>>,
+}
+
+/// RocksDB aborts a process that exits while another thread is still closing a database.
+struct JoinOnDrop(Option<JoinHandle<()>>);
+
+impl Drop for JoinOnDrop {
+    fn drop(&mut self) {
+        // A panic there has been printed.
+        let _ = self.0.take().map(JoinHandle::join);
+    }
 }
 
 impl Keeper {
@@ -40,7 +53,7 @@ impl Keeper {
         let finish = finished.clone().drop_guard();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_name("keeper-io").build()?;
         let keeper_finished = finished.clone();
-        std::thread::Builder::new().name("keeper".into()).spawn(move || {
+        let thread = std::thread::Builder::new().name("keeper".into()).spawn(move || {
             let _finish = finish;
             // Declared after the guard, so that every task is gone before it fires.
             let runtime = runtime;
@@ -62,7 +75,7 @@ impl Keeper {
         if keeper.is_err() {
             finished.cancelled().await;
         }
-        keeper
+        Ok(Keeper { _thread: Some(Arc::new(JoinOnDrop(Some(thread)))), ..keeper? })
     }
 
     /// Starts a node on the current runtime and on any store, as a simulation needs. `config.data_dir` is not used.
@@ -79,6 +92,7 @@ impl Keeper {
             monitor: node.monitor.clone(),
             finished,
             _stop: Arc::new(node.shared.stop.clone().drop_guard()),
+            _thread: None,
         })
     }
 

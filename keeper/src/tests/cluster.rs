@@ -157,3 +157,10 @@ async fn founders_beyond_three_are_learners_that_take_writes() {
     assert_eq!(cluster.get(0, "/from").await.unwrap(), b"learner");
     assert_eq!(cluster.node(3).status().role, Role::Learner);
 }
+
+#[tokio::test]
+async fn dropping_the_last_handle_closes_the_files_at_once() {
+    let mut cluster = Cluster::of(1).await;
+    cluster.nodes[0] = None;
+    crate::store::RocksStore::open(&cluster.configs[0].data_dir).unwrap();
+}
