@@ -16,6 +16,7 @@ use crate::timing::{ELECTION_TIMEOUT_MAX, TICK};
 
 pub(super) async fn run(node: Arc<Node>) -> io::Result<()> {
     let mut duties = Duties { node: &node, leading: None, unfollowed: Duration::ZERO, snapshot_index: None };
+    let mut served_under = None;
     loop {
         let start = Instant::now();
         sleep(TICK).await;
@@ -25,6 +26,13 @@ pub(super) async fn run(node: Arc<Node>) -> io::Result<()> {
         if !node.monitor.is_serving() {
             node.shared.local.lock().clients.close_all();
         }
+        let leader = node.monitor.leader_address().or(served_under.clone()).filter(|_| node.monitor.is_serving());
+        match &leader {
+            _ if leader == served_under => {}
+            Some(leader) => tracing::info!("the keeper's leader is {leader}"),
+            None => tracing::warn!("the keeper has no quorum, and serves no clients"),
+        }
+        served_under = leader;
         node.log.write_committed();
         duties.expire_sessions(elapsed).await;
         duties.pause_heartbeats(elapsed);
