@@ -20,4 +20,5 @@ mod system;
 
 pub use engine::Engine;
 pub use node::CLICKHOUSE_VERSION;
+pub use query::STACK_SIZE;
 pub use request::{Batches, Input, Output, Progress, Request, Response};

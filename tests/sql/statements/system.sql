@@ -3,6 +3,7 @@ CREATE TABLE t (d Date COMMENT 'day', id UInt32, s String DEFAULT 'x', n Nullabl
 ENGINE = MergeTree PARTITION BY toYYYYMM(d) PRIMARY KEY id ORDER BY (id, s) COMMENT 'sample';
 INSERT INTO t (d, id) VALUES ('2024-01-31', 1), ('2024-01-01', 2);
 
+SELECT * FROM system.numbers WHERE number % 10000 = 1 LIMIT 2 FORMAT TabSeparatedWithNamesAndTypes;
 SELECT * FROM system.one FORMAT TabSeparatedWithNamesAndTypes;
 
 SELECT database, name, engine, is_temporary, partition_key, sorting_key, primary_key, total_rows, active_parts, comment

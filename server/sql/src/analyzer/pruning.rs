@@ -266,9 +266,13 @@ impl Pruning<'_> {
         let mut values = Vec::new();
         for member in self.lowering.terms.members(list) {
             let constant = self.constant(member)?;
-            if !constant.constant.as_ref()?.is_null() {
-                values.push(exact_value(&constant, &data_type, self.lowering.context).ok()??);
+            let value = exact_value(&constant, &data_type, self.lowering.context).ok()?;
+            // A number that the type cannot hold matches nothing. Other constants may be cast to a member.
+            let both_numbers = data_type.is_number() && constant.data_type.non_nullable().is_number();
+            if value.is_none() && !both_numbers && !constant.constant?.is_null() {
+                return None;
             }
+            values.extend(value);
         }
         Some(negated_if(!is_member, KeyCondition::Set { key, values }))
     }

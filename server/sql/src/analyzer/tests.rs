@@ -16,6 +16,8 @@ use rafthouse_types::{Code, DataType, Value, array_from_values, arrow_schema};
 
 use super::*;
 use crate::parser::{DEFAULT_MAX_QUERY_SIZE, MAX_DEPTH, MAX_SUBQUERY_DEPTH, Statement, parse, parse_expression};
+use crate::program::Program;
+use crate::query::STACK_SIZE;
 
 const COLUMNS: [(&str, &str); 6] =
     [("id", "UInt8"), ("n", "Nullable(Int8)"), ("f", "Float32"), ("s", "String"), ("d", "Date"), ("t", "DateTime")];
@@ -234,11 +236,9 @@ fn aliases_cannot_expand_past_the_limits() {
     }
 }
 
-/// Test threads have the 2 MiB stack of the server's threads.
-#[tokio::test]
-async fn the_deepest_queries_run_on_an_ordinary_stack() {
-    let table = Table::keyed("id");
-    for (before, after, levels) in [
+/// Expressions of each kind over `id` and `n`, with nearly as many levels as are allowed.
+fn deepest_expressions() -> [String; 8] {
+    [
         ("", " + 1", 1),
         ("if(id = 0, 0, ", ")", 1),
         ("CASE id WHEN 0 THEN 0 ELSE ", " END", 1),
@@ -247,9 +247,37 @@ async fn the_deepest_queries_run_on_an_ordinary_stack() {
         ("(", " IN (1, 2))", 1),
         ("(id > 0 AND (id = 200 OR ", "))", 2),
         ("(NOT ", " = 0)", 2),
-    ] {
+    ]
+    .map(|(before, after, levels)| {
         let repeats = (MAX_DEPTH - 4) / levels;
-        let deep = format!("{}id{}", before.repeat(repeats), after.repeat(repeats));
+        format!("{}id{}", before.repeat(repeats), after.repeat(repeats))
+    })
+}
+
+/// A key is compiled by a statement, and then also run by merges, whose threads have an ordinary stack.
+fn run_deepest_expressions() {
+    let columns = &Table::keyed("id").columns()[..2];
+    let row: Vec<_> = columns.iter().map(|column| Value::UInt(1).to_array(&column.data_type, 1).unwrap()).collect();
+    for deep in deepest_expressions() {
+        let analyzed = analyze_expression(&parse_expression(deep.as_bytes()).unwrap(), columns, &Context::default());
+        let program = Program::compile(&analyzed.unwrap().typed, columns).unwrap();
+        let row = row.clone();
+        assert_eq!(std::thread::spawn(move || program.run(row, 1)).join().unwrap().unwrap().len(), 1);
+    }
+}
+
+#[test]
+fn the_deepest_expressions_and_queries_fit_the_stack() {
+    let run = || {
+        run_deepest_expressions();
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(run_deepest_queries());
+    };
+    std::thread::Builder::new().stack_size(STACK_SIZE).spawn(run).unwrap().join().unwrap();
+}
+
+async fn run_deepest_queries() {
+    let table = Table::keyed("id");
+    for deep in deepest_expressions() {
         let mut sql = format!("SELECT max({deep}) AS id0, {deep} AS key FROM t WHERE {deep} GROUP BY key");
         for level in 0..MAX_SUBQUERY_DEPTH {
             let next = level + 1;
@@ -258,7 +286,7 @@ async fn the_deepest_queries_run_on_an_ordinary_stack() {
                  GROUP BY id{level} HAVING count() > 0 ORDER BY 1 DESC LIMIT 1"
             );
         }
-        assert_eq!(table.rows(&sql).await.len(), 1, "{before}id{after}");
+        assert_eq!(table.rows(&sql).await.len(), 1, "{deep}");
     }
 }
 

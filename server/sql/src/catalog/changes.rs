@@ -182,7 +182,11 @@ impl Catalog {
                 self.remains_added.notified().await;
                 continue;
             }
-            self.node.cluster.keeper().sync().await;
+            // Without a quorum each removal would hold up CREATE and DROP until its timeout.
+            if self.node.cluster.keeper().sync().await.is_err() {
+                sleep(REMOVAL_RETRY_DELAY).await;
+                continue;
+            }
             for id in ids {
                 let mut changes = self.changes.lock().await;
                 if let Some(index) = changes.iter().position(|remains| remains.id == id) {
@@ -204,8 +208,8 @@ impl Catalog {
     /// Waits for the keeper before taking its turn, so that an outage fails the change before it has any effect, and
     /// holds up no other.
     async fn begin_change(&self, needs_keeper: bool) -> Result<Changes<'_>> {
-        if needs_keeper && timeout(KEEPER_TIMEOUT, self.node.cluster.keeper().sync()).await.is_err() {
-            bail!(KEEPER_EXCEPTION, "No quorum of the keeper was in reach for {KEEPER_TIMEOUT:?}; nothing was changed");
+        if needs_keeper && !matches!(timeout(KEEPER_TIMEOUT, self.node.cluster.keeper().sync()).await, Ok(Ok(()))) {
+            bail!(KEEPER_EXCEPTION, "No quorum of the keeper is in reach; nothing was changed");
         }
         let changes = self.changes.lock().await;
         self.node.check_running()?;

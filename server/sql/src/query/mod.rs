@@ -33,8 +33,9 @@ use crate::scope::Scope;
 /// How many batches a query may be ahead of its client.
 const BATCHES_AHEAD: usize = 2;
 
-/// Planning and evaluation recurse once for each level of an expression and of a subquery.
-const STACK_SIZE: usize = 32 << 20;
+/// The stack that a thread needs to run statements, blocking threads included: planning and evaluation recurse once
+/// for each level of an expression and of a subquery.
+pub const STACK_SIZE: usize = 32 << 20;
 
 /// A result that is being computed.
 pub struct Rows {

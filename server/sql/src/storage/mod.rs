@@ -18,6 +18,7 @@ use rafthouse_types::{Column, Error, Result, Value, bail, error};
 
 pub use self::keys::{Keys, key_text};
 pub use self::merge_tree::{Blueprint, complete};
+pub use self::numbers::Numbers;
 pub use self::replicated::ReplicaAddress;
 use crate::parser::{Expr, Optimize};
 use crate::scope::Scope;
@@ -87,7 +88,7 @@ pub trait Writer: Send {
 
 pub fn table_function(name: &str, arguments: &[Value]) -> Result<Arc<dyn Storage>> {
     match name {
-        "numbers" => Ok(Arc::new(numbers::Numbers::new(arguments)?)),
+        "numbers" => Ok(Arc::new(Numbers::new(arguments)?)),
         _ => bail!(UNKNOWN_FUNCTION, "Unknown or unsupported table function {name}"),
     }
 }

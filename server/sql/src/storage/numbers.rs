@@ -24,13 +24,16 @@ pub struct Numbers {
 }
 
 impl Numbers {
+    /// `system.numbers`.
+    pub const ALL: Self = Self { start: 0, rows: u64::MAX, step: 1 };
+
     pub fn new(arguments: &[Value]) -> Result<Self> {
         let number = |value: &Value| {
             let refusal = || error!(ILLEGAL_TYPE_OF_ARGUMENT, "The arguments of numbers must be UInt64 values");
             value.as_u64().ok_or_else(refusal)
         };
         let (start, length, step) = match arguments.iter().map(number).collect::<Result<Vec<_>>>()?[..] {
-            [] => (0, u64::MAX, 1),
+            [] => return Ok(Self::ALL),
             [length] => (0, length, 1),
             [start, length] => (start, length, 1),
             [_, _, 0] => bail!(BAD_ARGUMENTS, "The step of numbers must be positive"),

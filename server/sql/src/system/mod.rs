@@ -18,7 +18,7 @@ use crate::listing::{ListedColumn, Listing};
 use crate::parser::{ColumnDefinition, CreateTable, Expr, TableEngine};
 use crate::query::ScanExec;
 use crate::scope::Scope;
-use crate::storage::{Read, Storage};
+use crate::storage::{Numbers, Read, Storage};
 
 pub fn tables() -> Vec<Arc<Table>> {
     vec![
@@ -32,6 +32,7 @@ pub fn tables() -> Vec<Arc<Table>> {
         schema::tables(),
         storage::parts(),
         storage::replicas(),
+        system_table("numbers", Arc::new(Numbers::ALL)),
     ]
 }
 
@@ -57,28 +58,32 @@ impl<R: Send + 'static> SystemTable<R> {
     }
 
     fn named(self, name: &str) -> Arc<Table> {
-        let id = TableId::new(SYSTEM_DATABASE, name);
-        let declare = |Column { name, data_type }: &Column| ColumnDefinition {
-            name: name.clone(),
-            data_type: Some(data_type.clone()),
-            default: None,
-            comment: None,
-        };
-        let create = CreateTable {
-            name: id.to_name(),
-            if_not_exists: false,
-            cluster: None,
-            columns: self.columns.iter().map(declare).collect(),
-            engine: Some(TableEngine { name: self.engine.into(), arguments: Vec::new() }),
-            partition_by: None,
-            primary_key: None,
-            order_by: None,
-            settings: Vec::new(),
-            comment: None,
-        };
-        let defaults = Defaults::analyze(&create.columns, &Default::default());
-        Table::new(id, Ok(create), defaults.map(|defaults| Opened { storage: Arc::new(self), defaults }))
+        system_table(name, Arc::new(self))
     }
+}
+
+fn system_table(name: &str, storage: Arc<dyn Storage>) -> Arc<Table> {
+    let id = TableId::new(SYSTEM_DATABASE, name);
+    let declare = |Column { name, data_type }: &Column| ColumnDefinition {
+        name: name.clone(),
+        data_type: Some(data_type.clone()),
+        default: None,
+        comment: None,
+    };
+    let create = CreateTable {
+        name: id.to_name(),
+        if_not_exists: false,
+        cluster: None,
+        columns: storage.columns().iter().map(declare).collect(),
+        engine: Some(TableEngine { name: storage.engine().into(), arguments: Vec::new() }),
+        partition_by: None,
+        primary_key: None,
+        order_by: None,
+        settings: Vec::new(),
+        comment: None,
+    };
+    let defaults = Defaults::analyze(&create.columns, &Default::default());
+    Table::new(id, Ok(create), defaults.map(|defaults| Opened { storage, defaults }))
 }
 
 #[async_trait]
