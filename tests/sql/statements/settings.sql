@@ -10,4 +10,4 @@ SELECT 1 SETTINGS insert_deduplicate = 'perhaps';
 
 SELECT sum(number) FROM numbers(1000000000000) SETTINGS max_execution_time = 0.1;
 SELECT uniqExact(number) FROM numbers(10000000) SETTINGS max_memory_usage = 1000000;
-SELECT 1;
+SELECT number FROM numbers(3) ORDER BY number DESC SETTINGS max_memory_usage = 8000000;

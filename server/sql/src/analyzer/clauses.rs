@@ -11,6 +11,10 @@ use crate::parser::{Expr, GroupBy, Literal, OrderBy, Select};
 
 const UNEXPECTED_EXPRESSION: Code = Code::new(183, "UNEXPECTED_EXPRESSION", 500);
 
+/// DataFusion's planning cannot be interrupted, and its time grows with the square of both counts.
+const MAX_COLUMNS: usize = 10_000;
+const MAX_KEYS: usize = 1_000;
+
 pub(super) struct Clauses {
     pub outputs: Vec<TermId>,
     pub names: Vec<String>,
@@ -55,6 +59,10 @@ impl Clauses {
         refuse_aggregates(terms, filter.as_slice(), "WHERE")?;
         refuse_aggregates(terms, keys.as_deref().unwrap_or_default(), "GROUP BY")?;
         let aggregates = terms.find(&clauses.after_grouping(), |id| matches!(terms[id], Term::Aggregate { .. }));
+        check_count(clauses.outputs.len(), MAX_COLUMNS, "columns in a select list")?;
+        check_count(aggregates.len(), MAX_COLUMNS, "aggregate functions")?;
+        check_count(keys.as_ref().map_or(0, Vec::len), MAX_KEYS, "keys in GROUP BY")?;
+        check_count(clauses.order.len(), MAX_KEYS, "keys in ORDER BY")?;
         clauses.grouping = (keys.is_some() || !aggregates.is_empty()).then_some(Grouping { keys, aggregates });
         Ok(clauses)
     }
@@ -114,6 +122,13 @@ impl Clauses {
         }
         Ok(vec![self.outputs[index as usize]])
     }
+}
+
+fn check_count(count: usize, limit: usize, what: &str) -> Result<()> {
+    if count > limit {
+        bail!(TOO_BIG_AST, "The query has {count} {what}, and the limit is {limit}");
+    }
+    Ok(())
 }
 
 fn refuse_aggregates(terms: &Terms, roots: &[TermId], clause: &str) -> Result<()> {

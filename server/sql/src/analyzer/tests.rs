@@ -236,6 +236,20 @@ fn aliases_cannot_expand_past_the_limits() {
     }
 }
 
+#[test]
+fn lists_that_would_take_long_to_plan_are_refused() {
+    for (sql, item, count, name) in [
+        ("SELECT _ FROM t", "id", 10_001, "select list"),
+        ("SELECT greatest(_) FROM t", "sum(id + _)", 10_001, "aggregate functions"),
+        ("SELECT 1 FROM t GROUP BY _", "id + _", 1_001, "GROUP BY"),
+        ("SELECT 1 FROM t ORDER BY _", "id + _", 1_001, "ORDER BY"),
+    ] {
+        let items: Vec<_> = (0..count).map(|number| item.replace('_', &number.to_string())).collect();
+        let error = Table::keyed("id").analyze(&sql.replace('_', &items.join(", "))).err().unwrap();
+        assert!(error.code == Code::TOO_BIG_AST && error.message.contains(name), "{error}");
+    }
+}
+
 /// Expressions of each kind over `id` and `n`, with nearly as many levels as are allowed.
 fn deepest_expressions() -> [String; 8] {
     [

@@ -107,7 +107,8 @@ async fn run(
     let work = async {
         let planner = &scope.engine.executor.planner;
         let plan = planner.create_physical_plan(&query.plan).await?;
-        let batches = execute_stream(plan, planner.task_context(scope.settings.max_memory_usage as usize))?;
+        let batches =
+            execute_stream(plan, planner.task_context(scope.settings.max_memory_usage as usize, scope.threads()))?;
         let _ = planned.send(query.columns);
         forward(batches, sender).await
     };

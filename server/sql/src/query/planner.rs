@@ -80,14 +80,18 @@ impl Planner {
     }
 
     /// What a query runs in. A `memory_limit` of 0 leaves only the node's.
-    pub fn task_context(&self, memory_limit: usize) -> Arc<TaskContext> {
+    pub fn task_context(&self, memory_limit: usize, threads: usize) -> Arc<TaskContext> {
         let context = TaskContext::from(self as &dyn Session);
         if memory_limit == 0 {
             return Arc::new(context);
         }
         let mut runtime = RuntimeEnv::clone(&self.runtime);
         runtime.memory_pool = Arc::new(QueryPool::new(runtime.memory_pool, memory_limit));
-        Arc::new(context.with_runtime(Arc::new(runtime)))
+        // Each stream of a sort sets this much aside before its first row. Together they must leave room for rows.
+        let mut config = self.config.clone();
+        let set_aside = &mut config.options_mut().execution.sort_spill_reservation_bytes;
+        *set_aside = (*set_aside).min(memory_limit / (4 * threads));
+        Arc::new(context.with_runtime(Arc::new(runtime)).with_session_config(config))
     }
 }
 
@@ -158,6 +162,6 @@ impl Session for Planner {
     }
 
     fn task_ctx(&self) -> Arc<TaskContext> {
-        self.task_context(0)
+        Arc::new(TaskContext::from(self as &dyn Session))
     }
 }
