@@ -7,7 +7,7 @@ SELECT count(), count(n), sum(i), sum(n), avg(i), avg(n), min(i), max(f), min(s)
 SELECT k, count() FROM t GROUP BY k;
 
 INSERT INTO t VALUES (1, 127, 18446744073709551615, nan, 'a string longer than a view', '2024-01-01', NULL, NULL),
-    (1, 126, 2, 1.5, '', '2024-01-04', NULL, NULL), (2, -128, 0, 0, 'b', '1970-01-01', -5, 'x');
+    (1, 126, 2, 1.5, '', '2024-01-04', NULL, NULL), (2, -128, 0, -1, 'b', '1970-01-01', -5, 'x');
 INSERT INTO t VALUES (2, 3, 7, -0., 'b', '2149-06-06', 10, NULL), (2, 0, 7, -2.5, 'a string longer than a view', '2000-01-01', NULL, ''),
     (3, 1, 1, nan, 'c', '2000-01-01', 4, 'x');
 SELECT count(), count(n), sum(i), sum(u), sum(f), sum(n), avg(i), avg(n), avg(d), min(f), max(f), min(s), max(s), max(u) FROM t;
@@ -24,11 +24,13 @@ SELECT toTypeName(count()), toTypeName(sum(i)), toTypeName(sum(k)), toTypeName(s
     toTypeName(uniq(n)), toTypeName(argMin(s, n)), toTypeName(varPop(toFloat32(f))), toTypeName(sumIf(i, n > 0)) FROM t;
 
 -- Many batches and groups. Past 65,536 values, uniq estimates.
-SELECT count(), sum(number), avg(number), uniqExact(number), uniq(number), uniq(toString(number)), uniq(number / 2),
+SELECT count(), sum(number), avg(number), uniqExact(number), uniq(number), uniq(lower(toString(number))), uniq(number / 2),
     uniq(toInt32(-number)), quantileExact(0.29)(number) FROM numbers(200000);
 SELECT count(), sum(c), sum(u), max(m), sum(q) FROM (
     SELECT intDiv(number, 2) AS k, count() AS c, uniqExact(toString(number)) AS u, argMax(toString(number), number) AS m,
         quantileExact(number) AS q FROM numbers(300000) GROUP BY k);
+
+SELECT uniqExact(if(number, 0., -0.)), uniq(if(number, 0., -0.)), uniqExact(number * nan) FROM numbers(2);
 
 SELECT sum(s) FROM t;
 SELECT sum() FROM t;

@@ -22,4 +22,6 @@ SELECT d = 'x' FROM t;
 SELECT d = '2024-02-29 00:00:00' FROM t;
 SELECT dt = 'x' FROM t;
 SELECT d = 1 FROM t;
+SELECT i < toDate(1) FROM t;
+SELECT id <=> s FROM t;
 SELECT s AND 1 FROM t;

@@ -25,6 +25,8 @@ SELECT toHour(d) FROM t;
 SELECT toYear(1);
 SELECT toStartOfMonth(d, 'UTC') FROM t;
 SELECT d + d FROM t;
+SELECT d + 9223372036854775808 FROM t;
+SELECT addDays(d, nan) FROM t;
 SELECT toStartOfInterval(dt, INTERVAL 0 DAY) FROM t;
 SELECT dateDiff('fortnight', d, d) FROM t;
 SELECT formatDateTime(d, '%') FROM t;

@@ -50,7 +50,7 @@ fn compare(mut call: Call, operator: Operator) -> Result<Typed> {
 fn same(mut call: Call, wanted: bool) -> Result<Typed> {
     adapt_constant(&mut call, 0, 1)?;
     adapt_constant(&mut call, 1, 0)?;
-    let comparator = Comparator::new(&call, 0, 1)?;
+    let comparator = Comparator::new(&call, 0, 1).map_err(|_| call.illegal_types())?;
     call.returns_truth(move |input| {
         let same = comparator.same(input.arg(0), input.arg(1), input.rows);
         Ok(if wanted { same } else { !&same })
@@ -61,7 +61,8 @@ fn same(mut call: Call, wanted: bool) -> Result<Typed> {
 pub fn adapt_constant(call: &mut Call, index: usize, other: usize) -> Result<()> {
     let (constant, target) = (&call.args[index], call.type_of(other));
     let own = constant.data_type.non_nullable();
-    if constant.constant.is_none() || *target == DataType::Nothing || (*target == DataType::Date && own.is_number()) {
+    let date_and_number = [(own, target), (target, own)].iter().any(|(a, b)| **a == DataType::Date && b.is_number());
+    if constant.constant.is_none() || *target == DataType::Nothing || date_and_number {
         return Ok(());
     }
     let nullable = constant.data_type.is_nullable();

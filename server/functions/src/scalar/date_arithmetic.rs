@@ -176,14 +176,15 @@ fn shift(call: Call, unit: Unit, sign: i64) -> Result<Typed> {
 
 /// `may_overflow` says whether a count can be too large for an Int64.
 fn shift_rows<R: Number>(input: &Input, may_overflow: bool, shift: impl Fn(u32, i64) -> R) -> Result<ArrayRef> {
+    let (starts, counts) = (input.arg(0).numbers::<u32>(), input.arg(1).numbers::<i64>());
     if may_overflow {
-        let counts = input.arg(1).numbers::<f64>();
-        input.try_map_rows(|row| match counts.at(row).abs() < i64::MAX as f64 {
+        // A float that is too large has become the least Int64, and such a UInt64 has become negative.
+        let least = if input.arg(1).0.data_type().is_floating() { i64::MIN + 1 } else { 0 };
+        input.try_map_rows(|row| match counts.at(row) >= least {
             true => Ok(0u8),
             false => Err(Error::new(DECIMAL_OVERFLOW, "Numeric overflow in the number of units to add")),
         })?;
     }
-    let (starts, counts) = (input.arg(0).numbers::<u32>(), input.arg(1).numbers::<i64>());
     Ok(input.map_rows(|row| shift(starts.at(row), counts.at(row))))
 }
 
