@@ -10,14 +10,12 @@ mod process;
 use std::process::ExitCode;
 
 use clap::Parser;
+use rafthouse_sql::STACK_SIZE;
 
 use crate::cli::Command;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// A statement's syntax tree is walked by recursion, up to the parser's limit on depth.
-const STACK_SIZE: usize = 32 << 20;
 
 fn main() -> ExitCode {
     match run(Command::parse()) {

@@ -54,6 +54,11 @@ def test_with_no_flags_a_node_is_a_cluster_of_one(tmp_path):
             assert keeper.four_letter_word(KEEPER_PORT, "ruok") == "imok"
 
 
+def test_an_idle_cluster_of_one_keeps_its_quorum(tmp_path):
+    with Cluster(tmp_path, commands=["keeper"]) as cluster:
+        assert_stays("ready", lambda: cluster.nodes[0].status_of("/ready") == 200, NOT_FOUNDING_S)
+
+
 def test_a_node_listens_on_its_flags_ports_and_on_loopback_only(mixed):
     for node in mixed.nodes:
         native = {(HOST, node.flags.get("tcp-port"))}

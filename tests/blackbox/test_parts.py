@@ -136,8 +136,9 @@ def grid(request, shared_cluster):
         ("id = 550", 10, 1_000),
         ("id > 120 AND id < 280", 1_590, 2_000),
         ("id IN (50, 950) AND day = '2024-01-03'", 2, 200),
-        ("id = 550 OR day = '2024-01-03'", 1_009, 1_900),
         ("id > 5000", 0, 0),
+        # Each key is judged alone, so an OR across two of them skips nothing.
+        ("id = 550 OR day = '2024-01-03'", 1_009, 10_000),
         ("id = 550 OR one = 0", 10, 10_000),
     ],
 )

@@ -47,7 +47,9 @@ impl Monitor {
     /// This node's vote, if it leads and a quorum still follows. A leader that is cut off keeps its role in Raft.
     pub(super) fn leadership(&self) -> Option<Vote> {
         let metrics = self.metrics.borrow_watched();
-        let is_followed = metrics.last_quorum_acked.is_some_and(|at| at.elapsed() < QUORUM_AGE_MAX);
+        // A lone voter is its own quorum, and gets no answers that would show it.
+        let is_followed = metrics.membership_config.voter_ids().eq([self.id])
+            || metrics.last_quorum_acked.is_some_and(|at| at.elapsed() < QUORUM_AGE_MAX);
         (metrics.state.is_leader() && is_followed).then_some(metrics.vote)
     }
 
