@@ -81,6 +81,12 @@ impl PeerPort {
         })
     }
 
+    /// Gives the port the address by which others reach it, where that is not the one it listens on.
+    pub fn advertised_as(self, address: Option<String>) -> Self {
+        Self { address: address.unwrap_or(self.address), ..self }
+    }
+
+    /// Where other nodes reach this port.
     pub fn address(&self) -> &str {
         &self.address
     }

@@ -13,8 +13,10 @@ pub struct Config {
     /// A directory for the keeper alone. It is created if missing.
     pub data_dir: PathBuf,
     pub name: String,
-    /// Where the peer port listens, and where other nodes reach this one.
+    /// Where the peer port listens.
     pub peer_address: String,
+    /// Where other nodes reach the peer port, if not at `peer_address`.
+    pub advertised_address: Option<String>,
     /// Where ZooKeeper clients connect.
     pub client_address: String,
     /// The peer addresses of all founding nodes, this one's included. Empty for a one-node cluster.
@@ -30,6 +32,7 @@ impl Config {
             data_dir: data_dir.into(),
             name: name.into(),
             peer_address: "127.0.0.1:0".into(),
+            advertised_address: None,
             client_address: "127.0.0.1:0".into(),
             peers: Vec::new(),
             snapshot_after_bytes: 64 << 20,

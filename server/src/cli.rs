@@ -49,6 +49,9 @@ pub struct NodeFlags {
     /// Other nodes
     #[arg(long, default_value_t = 9234, value_name = "PORT", value_parser = value_parser!(u16).range(1..))]
     pub peer_port: u16,
+    /// Where other nodes reach the peer port, and how --peers names this node [default: 127.0.0.1:PEER_PORT]
+    #[arg(long, value_name = "HOST:PORT", value_parser = parse_address)]
+    pub advertise: Option<String>,
     /// The peer addresses of all founding nodes, separated by commas: the same list on each
     #[arg(long, value_delimiter = ',', value_name = "HOST:PORT", value_parser = parse_address)]
     pub peers: Vec<String>,

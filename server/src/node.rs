@@ -75,6 +75,7 @@ impl Node {
         let config = Config {
             peer_address: format!("{LOOPBACK}:{}", flags.peer_port),
             client_address: format!("{LOOPBACK}:{}", flags.keeper_port),
+            advertised_address: flags.advertise,
             peers: flags.peers,
             ..Config::new(flags.data_dir.join("keeper"), &identity.name)
         };

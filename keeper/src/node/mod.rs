@@ -68,6 +68,7 @@ impl Node {
 
         // Bound only now: a closed port is what tells the others not to wait for this node.
         let peer_port = PeerPort::bind(&*environment.network, &config.peer_address).await?;
+        let peer_port = peer_port.advertised_as(config.advertised_address.clone());
         let peers = peer_port.serve(Service::Keeper);
         let clients = environment.network.listen(&config.client_address).await?;
         let record = MemberRecord {
