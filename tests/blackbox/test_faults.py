@@ -143,3 +143,20 @@ def test_a_leader_paused_past_its_session_steps_down_and_rejoins(cluster, new_ta
     table.assert_holds(cluster.nodes, [*writers.acknowledged, 10**9])
     table.wait_for_equal_parts(cluster.nodes)
     assert table.leader(cluster.nodes) is successor
+
+
+def test_a_sequential_read_sees_every_acknowledged_insert_or_fails(cluster, table):
+    writer = cluster.raft_leader()
+    reader, third = cluster.others(writer)
+    sql = f"SELECT count() FROM {table}"
+    for rows in range(1, 6):
+        reader.pause()
+        table.insert(writer, [rows])
+        reader.resume()
+        assert reader.query(sql, select_sequential_consistency=1) == str(rows)
+
+    writer.kill()
+    third.kill()
+    with refused("TIMEOUT_EXCEEDED"):
+        reader.query(sql, select_sequential_consistency=1, receive_timeout=1)
+    assert reader.query(sql) == "5"

@@ -69,6 +69,8 @@ settings! {
     insert_deduplicate: Flag = true;
     /// If not empty, identifies the insert in place of its content.
     insert_deduplication_token: Text = String::new();
+    /// Whether a read of a replicated table first waits for every insert that was acknowledged before it.
+    select_sequential_consistency: Flag = false;
     /// The most partitions that one insert may touch; 0 is no limit.
     max_partitions_per_insert_block: Number = 1_000;
     /// The most threads that a statement reads or parses on; 0 is one for each core.
@@ -82,7 +84,7 @@ settings! {
     max_query_size: Number = DEFAULT_MAX_QUERY_SIZE as u64;
     /// Seconds to wait for all hosts of an ON CLUSTER statement; a negative value is no limit.
     distributed_ddl_task_timeout: SecondsOrForever = Duration::from_secs(180);
-    /// Seconds to wait for a replica, in SYSTEM SYNC REPLICA and OPTIMIZE.
+    /// Seconds to wait for a replica, in SYSTEM SYNC REPLICA, OPTIMIZE and reads.
     receive_timeout: Seconds = Duration::from_secs(300);
 }
 

@@ -130,12 +130,21 @@ impl Replica {
         self.tasks.guard(async { refilled.await.map_err(|_| refused()) }).await
     }
 
-    /// Waits until all that the log held at the call is done here.
+    /// Waits until every insert that was acknowledged before the call, on any replica, is visible here.
+    pub async fn current(&self, patience: Duration) -> Result<()> {
+        self.reach_log_end(patience, State::has_applied).await
+    }
+
+    /// Waits until all that the log held at the call is done here, merges too.
     pub async fn sync(&self, patience: Duration) -> Result<()> {
+        self.reach_log_end(patience, State::has_finished).await
+    }
+
+    async fn reach_log_end(&self, patience: Duration, has_reached: fn(&State, u64) -> bool) -> Result<()> {
         self.bounded(patience, "catch up", async {
             self.keeper().sync().await.map_err(keeper_error)?;
             let end = log::end(&self.tree(), &self.layout)?;
-            self.until(|state| state.has_finished(end)).await;
+            self.until(|state| has_reached(state, end)).await;
             Ok(())
         })
         .await

@@ -154,7 +154,11 @@ impl Storage for Replicated {
     }
 
     async fn read(&self, read: Read<'_>) -> Result<Arc<dyn ExecutionPlan>> {
-        self.replica.readable(read.scope.settings.receive_timeout).await?;
+        let Settings { select_sequential_consistency, receive_timeout, .. } = read.scope.settings;
+        match select_sequential_consistency {
+            true => self.replica.current(receive_timeout).await?,
+            false => self.replica.readable(receive_timeout).await?,
+        }
         self.tree.read(read)
     }
 
