@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tests.bench.sections import SECTIONS, Figure, Run, Section
+from tests.bench.measuring import Figure, Run
+from tests.bench.sections import SECTIONS, Section
 from tests.bench.systems import RAFTHOUSE, TITLES
 from tests.harness.process import cache_folder
 
@@ -18,6 +19,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--system", action="append", choices=TITLES, help="only this system (repeatable)")
     parser.add_argument("--workload", default="", metavar="TEXT", help="only workloads whose name contains TEXT")
     parser.add_argument("--seconds", type=float, default=6, help="the length of each workload (default: 6)")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the counts of znodes and watchers")
     parser.add_argument("--profile", default="release", help=argparse.SUPPRESS)
     return parser.parse_args()
 
@@ -27,8 +29,11 @@ def table(workloads: Sequence[str], figures: Mapping[str, Sequence[Figure]]) -> 
     for system, measured in figures.items():
         columns.append([TITLES[system], *(figure.text for figure in measured)])
         if system != RAFTHOUSE and RAFTHOUSE in figures:
-            pairs = zip(figures[RAFTHOUSE], measured, strict=True)
-            columns.append(["Speed-up", *(f"{ours.per_second / peer.per_second:.2f}x" for ours, peer in pairs)])
+            pairs = list(zip(figures[RAFTHOUSE], measured, strict=True))
+            columns.append(["Ratio", *(f"{ours.score / peer.score:.2f}x" for ours, peer in pairs)])
+            tails = [f"{peer.p99_ms / ours.p99_ms:.2f}x" if ours.p99_ms and peer.p99_ms else "" for ours, peer in pairs]
+            if any(tails):
+                columns.append(["p99 ratio", *tails])
     padded = []
     for title, *cells in columns:
         width = max(map(len, [title, *cells]))
@@ -39,7 +44,8 @@ def table(workloads: Sequence[str], figures: Mapping[str, Sequence[Figure]]) -> 
 def measure(section: Section, system: str, workloads: Sequence[str], arguments: argparse.Namespace) -> list[Figure]:
     # Not the system's temporary folder: that is often in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(prefix="bench-", dir=cache_folder()) as folder:
-        return list(section.measure(Run(system, workloads, Path(folder), arguments.seconds, arguments.profile)))
+        run = Run(system, workloads, Path(folder), arguments.seconds, arguments.scale, arguments.profile)
+        return list(section.measure(run))
 
 
 def main() -> None:
@@ -56,7 +62,9 @@ def main() -> None:
     if not measured:
         raise SystemExit("no workload matches those options")
     machine = f"{len(os.sched_getaffinity(0))} cores ({platform.machine()}), which servers and load share"
-    print(f"Speed-up is rafthouse's speed over the peer's. A {arguments.profile} build on {machine}.")
+    print(f"A ratio above 1 is in rafthouse's favour. A {arguments.profile} build on {machine}.")
+    if arguments.scale != 1:
+        print(f"Counts of znodes and watchers were {arguments.scale:g} times those named.")
 
 
 if __name__ == "__main__":

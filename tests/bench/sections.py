@@ -1,30 +1,19 @@
 """The workloads, and how each is measured on one system. A wrong answer ends the run."""
 
-import json
 import os
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from tests.bench import systems
+from tests.bench import keeper, large_tree, systems
+from tests.bench.measuring import Figure, Run, announce, duration, load, throughput
 from tests.bench.systems import CHDB, CLICKHOUSE, RAFTHOUSE, ZOOKEEPER, Servers
 from tests.harness import flights
 from tests.harness.http import HttpClient
-from tests.harness.keeper import connection_string
-from tests.harness.process import built_binary
 from tests.harness.reference import Reference
 
-KEEPER_LOADS = {
-    "12 connections, 64 in flight each": "--clients=12 --in-flight=64",
-    "48 clients that wait": "--clients=48",
-    "one client": "--clients=1",
-}
 INSERT_LOADS = {
     "one client, 10 rows": "--rows=10",
     "one client, 10 rows, insert_quorum=2": "--rows=10 --quorum=2",
@@ -32,66 +21,9 @@ INSERT_LOADS = {
     "one client, 1,000 rows over 10 partitions": "--rows=1000 --partitions=10",
     "2 clients, 100,000 rows": "--rows=100000 --clients=2",
 }
-# The JVM compiles ZooKeeper's hot paths only under load. Warm-up is this many times a workload's length.
-_JVM_WARM_UP = 3.0
-_NATIVE_WARM_UP = 0.2
 # A query is repeated for this share of a workload's length, and at least this often.
 _QUERY_SHARE = 0.25
 _QUERY_RUNS_MIN = 3
-
-
-@dataclass(frozen=True)
-class Run:
-    """What to measure on one system."""
-
-    system: str
-    workloads: Sequence[str]
-    folder: Path
-    seconds: float
-    profile: str
-
-
-@dataclass(frozen=True)
-class Figure:
-    per_second: float
-    text: str
-
-
-def _announce(servers: Servers, workload: str) -> None:
-    """Gives the process ids, for attaching a profiler."""
-    print(f"{systems.TITLES[servers.system]} (pids {','.join(map(str, servers.pids))}): {workload}", file=sys.stderr)
-
-
-def _load(run: Run, kind: str, servers: Servers, flags: str, share: float = 1) -> dict[str, Any]:
-    shape = [f"--servers={connection_string(servers.ports)}", f"--seconds={run.seconds * share}"]
-    command = [str(built_binary("rafthouse-load", run.profile)), kind, *shape, *flags.split()]
-    report: dict[str, Any] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    if report["refused"]:
-        print(f"  {report['refused']} refused, first: {report['first_refusal'][:200]}", file=sys.stderr)
-    if not report["succeeded"]:
-        raise AssertionError(f"no request to {servers.system} succeeded")
-    return report
-
-
-def _throughput(report: dict[str, Any]) -> Figure:
-    rate = report["succeeded"] / report["seconds"]
-    refused = f", {report['refused']:,} refused" if report["refused"] else ""
-    return Figure(rate, f"{rate:,.{0 if rate >= 100 else 1}f}/s, p99 {report['p99_ms']:,.1f} ms{refused}")
-
-
-def _warm_up_keeper(run: Run, servers: Servers, share: float) -> None:
-    _announce(servers, "warming up")
-    for flags in KEEPER_LOADS.values():
-        _load(run, "keeper", servers, flags, share / len(KEEPER_LOADS))
-
-
-def keeper_writes(run: Run) -> Iterator[Figure]:
-    ours = run.system == RAFTHOUSE
-    with systems.rafthouse(run.folder, "keeper", 3, run.profile) if ours else systems.zookeeper(run.folder) as servers:
-        _warm_up_keeper(run, servers, _NATIVE_WARM_UP if ours else _JVM_WARM_UP)
-        for workload in run.workloads:
-            _announce(servers, workload)
-            yield _throughput(_load(run, "keeper", servers, KEEPER_LOADS[workload]))
 
 
 def replicated_inserts(run: Run) -> Iterator[Figure]:
@@ -100,12 +32,14 @@ def replicated_inserts(run: Run) -> Iterator[Figure]:
             servers = stack.enter_context(systems.rafthouse(run.folder, "server", 3, run.profile))
         else:
             keepers = stack.enter_context(systems.zookeeper(run.folder))
-            _warm_up_keeper(run, keepers, _JVM_WARM_UP)
+            keeper.warm_up(run, keepers)
             servers = stack.enter_context(systems.clickhouse(run.folder, 3, keepers.ports))
-        _load(run, "inserts", servers, "--table=warm_up --rows=10 --clients=3", _NATIVE_WARM_UP)
+        warm_up_s = run.seconds * keeper.NATIVE_WARM_UP
+        load(run, "inserts", servers, f"--table=warm_up --rows=10 --clients=3 --seconds={warm_up_s}")
         for number, workload in enumerate(run.workloads):
-            _announce(servers, workload)
-            yield _throughput(_load(run, "inserts", servers, f"--table=events{number} {INSERT_LOADS[workload]}"))
+            announce(servers, workload)
+            flags = f"--table=events{number} --seconds={run.seconds} {INSERT_LOADS[workload]}"
+            yield throughput(load(run, "inserts", servers, flags))
 
 
 def flight_queries(run: Run) -> Iterator[Figure]:
@@ -130,10 +64,10 @@ def flight_queries(run: Run) -> Iterator[Figure]:
         for execute in {query, reference.text}:
             execute("OPTIMIZE TABLE flights FINAL")
         for workload in run.workloads:
-            _announce(servers, workload)
+            announce(servers, workload)
             sql = flights.QUERIES[workload]
             median = _median_seconds(query, sql, reference.text(sql), run.seconds * _QUERY_SHARE)
-            yield Figure(1 / median, f"{median * 1000:.1f} ms")
+            yield duration(median)
 
 
 def _median_seconds(query: Callable[[str], str], sql: str, expected: str, budget_s: float) -> float:
@@ -159,11 +93,20 @@ class Section:
 
 SECTIONS = {
     "keeper": Section(
-        "Keeper writes",
-        "Sets of 100 bytes on three nodes, syncs on. Clients are spread over the nodes; a lone one uses a follower.",
+        "Keeper",
+        "Three nodes, syncs on, values of 100 bytes. Clients are spread over the nodes; a lone one uses a follower.\n"
+        "Pipelined is 12 connections with 64 requests in flight each. A time is the median of its rounds.",
         [ZOOKEEPER],
-        list(KEEPER_LOADS),
-        keeper_writes,
+        list(keeper.WORKLOADS),
+        keeper.measure,
+    ),
+    "large-tree": Section(
+        "Keeper with 5 million znodes",
+        "Three nodes, values of 100 bytes, names of 10. Memory is rafthouse's resident memory, and ZooKeeper's live\n"
+        "heap after a full collection. A follower is timed from its start until it has answered a new session's sync.",
+        [ZOOKEEPER],
+        large_tree.WORKLOADS,
+        large_tree.measure,
     ),
     "inserts": Section(
         "Replicated inserts",

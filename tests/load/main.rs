@@ -15,14 +15,28 @@ use anyhow::{Context, Result};
 use clap::{Args, Parser};
 use futures::FutureExt;
 
+use crate::keeper::{bulk, outage, traffic};
+
 /// How long after its planned end a run is given up, so that a stuck server cannot hang the benchmark.
 const OVERTIME_MAX: Duration = Duration::from_secs(120);
+/// What a fill of millions of znodes is expected to stay within.
+const FILL_TIME: Duration = Duration::from_secs(300);
 
 #[derive(Parser)]
 #[command(about)]
 enum Workload {
-    /// Sets znodes through the ZooKeeper protocol
-    Keeper(keeper::Options),
+    /// Keeps a keeper busy with one kind of request
+    Keeper(traffic::Options),
+    /// Times a set until every watcher of the znode has its event
+    Watchers(bulk::Options),
+    /// Times listing a znode's children
+    Children(bulk::Options),
+    /// Times closing a session that has ephemerals
+    Ephemerals(bulk::Options),
+    /// Creates a large tree
+    Fill(bulk::FillOptions),
+    /// Times the longest wait for a set while a fault is caused
+    Outage(outage::Options),
     /// Inserts rows through ClickHouse's HTTP interface
     Inserts(inserts::Options),
 }
@@ -53,11 +67,16 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let workload = Workload::parse();
-    let (shape, run) = match &workload {
-        Workload::Keeper(options) => (&options.shape, keeper::run(options).left_future()),
-        Workload::Inserts(options) => (&options.shape, inserts::run(options).right_future()),
+    let (planned, run) = match &workload {
+        Workload::Keeper(options) => (options.shape.duration, traffic::run(options).boxed_local()),
+        Workload::Watchers(options) => (Duration::ZERO, bulk::notify_watchers(options).boxed_local()),
+        Workload::Children(options) => (Duration::ZERO, bulk::list_children(options).boxed_local()),
+        Workload::Ephemerals(options) => (Duration::ZERO, bulk::close_session(options).boxed_local()),
+        Workload::Fill(options) => (FILL_TIME, bulk::fill(options).boxed_local()),
+        Workload::Outage(options) => (Duration::ZERO, outage::run(options).boxed_local()),
+        Workload::Inserts(options) => (options.shape.duration, inserts::run(options).boxed_local()),
     };
-    let report = tokio::time::timeout(shape.duration + OVERTIME_MAX, run)
+    let report = tokio::time::timeout(planned + OVERTIME_MAX, run)
         .await
         .with_context(|| format!("the servers had not caught up {OVERTIME_MAX:?} after the run's end"))??;
     println!("{report}");

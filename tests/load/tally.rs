@@ -44,6 +44,7 @@ impl Tally {
             "seconds": elapsed.as_secs_f64(),
             "p50_ms": percentile_ms(50),
             "p99_ms": percentile_ms(99),
+            "max_ms": self.latencies.last().map(|longest| longest.as_secs_f64() * 1e3),
         })
     }
 }
