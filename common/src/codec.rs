@@ -24,7 +24,11 @@ pub enum DecodeError {
 
 impl From<DecodeError> for io::Error {
     fn from(error: DecodeError) -> Self {
-        io::Error::new(io::ErrorKind::InvalidData, error)
+        let kind = match error {
+            DecodeError::Malformed(_) => io::ErrorKind::InvalidData,
+            DecodeError::Version { .. } => io::ErrorKind::Unsupported,
+        };
+        io::Error::new(kind, error)
     }
 }
 

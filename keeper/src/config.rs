@@ -21,6 +21,12 @@ pub struct Config {
     pub client_address: String,
     /// The peer addresses of all founding nodes, this one's included. Empty for a one-node cluster.
     pub peers: Vec<String>,
+    /// The peer address of a node of a running cluster. With it, this node never founds one.
+    pub join: Option<String>,
+    /// How many members should vote. The cluster takes the highest that any member asks for.
+    pub voters: u8,
+    /// Whether the process does nothing else, which makes it a better voter.
+    pub is_keeper_only: bool,
     /// The tree is saved once the log has grown by this much, or by the size of the last snapshot if that is more.
     pub snapshot_after_bytes: u64,
 }
@@ -35,6 +41,9 @@ impl Config {
             advertised_address: None,
             client_address: "127.0.0.1:0".into(),
             peers: Vec::new(),
+            join: None,
+            voters: 3,
+            is_keeper_only: false,
             snapshot_after_bytes: 64 << 20,
         }
     }

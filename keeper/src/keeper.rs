@@ -17,10 +17,11 @@ use crate::error::Result;
 use crate::local::{Shared, Watch};
 use crate::node::{Monitor, Node};
 use crate::op::SessionId;
+use crate::order::Order;
 use crate::session::Session;
 use crate::state::{Request, Tree};
 use crate::status::{Member, Status};
-use crate::store::{RocksStore, Store};
+use crate::store::{RocksStore, Store, damage};
 
 /// Cheap to clone. Dropping the last clone stops the node, and blocks until its own thread has ended.
 #[derive(Clone)]
@@ -58,11 +59,7 @@ impl Keeper {
             // Declared after the guard, so that every task is gone before it fires.
             let runtime = runtime;
             runtime.block_on(async move {
-                let start = async {
-                    let store = Arc::new(RocksStore::open(&config.data_dir)?);
-                    Keeper::start_here(config, environment, store).await
-                };
-                let keeper = start.await;
+                let keeper = Keeper::start_or_refill(config, environment).await;
                 let running = keeper.as_ref().ok().map(|keeper| keeper.finished.clone());
                 // If the caller has gone, dropping the handle stops the node.
                 let _ = started.send(keeper.map(|keeper| Keeper { finished: keeper_finished, ..keeper }));
@@ -76,6 +73,25 @@ impl Keeper {
             finished.cancelled().await;
         }
         Ok(Keeper { _thread: Some(Arc::new(JoinOnDrop(Some(thread)))), ..keeper? })
+    }
+
+    async fn start_or_refill(config: Config, environment: Environment) -> io::Result<Keeper> {
+        let start = async || {
+            let store = Arc::new(RocksStore::open(&config.data_dir)?);
+            Keeper::start_here(config.clone(), environment.clone(), store).await
+        };
+        let error = match start().await {
+            Err(error) if damage::is_damage(&error) => error,
+            started => return started,
+        };
+        let own_address = config.advertised_address.as_ref().unwrap_or(&config.peer_address);
+        let told = config.peers.iter().chain(&config.join).filter(|address| *address != own_address);
+        let Some(folder) = damage::set_aside(&config.data_dir, told.cloned().collect())? else {
+            let advice = "No other node has a copy, so the files are left in place: restore them from a backup";
+            return Err(io::Error::new(error.kind(), format!("{error}. {advice}")));
+        };
+        tracing::error!("{error}. Its files are now in {}, and it refills from its peers", folder.display());
+        start().await
     }
 
     /// Starts a node on the current runtime and on any store, as a simulation needs. `config.data_dir` is not used.
@@ -115,6 +131,16 @@ impl Keeper {
         self.monitor.members()
     }
 
+    /// Whether a member has this name. After [`Keeper::sync`], a node that is not listed has been removed.
+    pub fn lists(&self, name: &str) -> bool {
+        self.monitor.lists(name)
+    }
+
+    /// Has the leader carry out an order, and gives up after 10 s. An error is the reason, in words for the operator.
+    pub async fn order(&self, order: Order) -> Result<(), String> {
+        self.monitor.order(order).await
+    }
+
     /// Reads the local tree as it is at one Raft index. It may be stale: see [`Keeper::sync`].
     /// The view costs a lock and no copy, and holds up no write however long it is used.
     pub fn read<T>(&self, read: impl FnOnce(&Tree) -> T) -> T {
@@ -147,7 +173,7 @@ impl Keeper {
         self.shared.perform(&Request::CloseSession { session, generation: None })
     }
 
-    /// Resolves, with the reason, if the node stops by itself: its storage failed, or it belongs to another cluster.
+    /// Resolves, with the reason, if the node stops by itself: its storage failed, or it is no member of this cluster.
     /// The process should then exit. Never resolves after a plain [`Keeper::shutdown`].
     pub async fn failed(&self) -> String {
         self.finished.cancelled().await;

@@ -1,5 +1,7 @@
 //! What a node reports about itself and its cluster.
 
+use serde::{Deserialize, Serialize};
+
 use crate::op::Zxid;
 
 /// A node's identity in Raft: random, and drawn anew on an empty disk.
@@ -8,13 +10,14 @@ pub type NodeId = u64;
 /// Random, and drawn when the cluster is founded.
 pub type ClusterId = u64;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
     pub id: NodeId,
     pub name: String,
     pub peer_address: String,
     pub client_address: String,
     pub is_voter: bool,
+    pub is_keeper_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +42,8 @@ pub struct Status {
     pub has_quorum: bool,
     /// Ordered by name.
     pub members: Vec<Member>,
+    /// On the leader: the other voters that have answered within the last second.
+    pub synced_followers: u64,
     pub term: u64,
     pub last_log_index: u64,
     pub applied_index: u64,

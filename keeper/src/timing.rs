@@ -25,3 +25,12 @@ pub(crate) const TRANSFER_IDLE_MAX: Duration = Duration::from_secs(30);
 
 /// The time that a node gets to save a snapshot that it has received.
 pub(crate) const INSTALL_TIME_MAX: Duration = Duration::from_secs(600);
+
+/// A voter that has been silent for this long gives its vote to a learner. It outlasts a restart.
+pub(crate) const VOTER_SILENCE_MAX: Duration = Duration::from_secs(10);
+
+/// How long a leader waits to see its successor lead.
+pub(crate) const HAND_OVER_TIME_MAX: Duration = Duration::from_secs(2);
+
+/// How long a node tries to have an operator's order carried out.
+pub(crate) const ORDER_TIME_MAX: Duration = Duration::from_secs(10);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, value_parser};
+use clap::{Args, Parser, Subcommand, value_parser};
 use rafthouse_types::TimeZone;
 
 /// Where every port listens.
@@ -24,11 +24,41 @@ pub enum Command {
         #[command(flatten)]
         node: NodeFlags,
     },
+    /// List or change the members of a running cluster
+    Members {
+        /// The peer address of any member
+        #[arg(long, global = true, default_value = "127.0.0.1:9234", value_name = "HOST:PORT", value_parser = parse_address)]
+        node: String,
+        #[command(subcommand)]
+        action: Option<MembersAction>,
+    },
+    /// Make a stopped node the only voter, after a majority is lost for good. Writes that it lacks are lost
+    Recover {
+        /// The data directory of the surviving node with the longest log
+        #[arg(long, value_name = "DIR")]
+        data_dir: PathBuf,
+    },
     /// Run three nodes with sample rows until Ctrl-C
     Demo {
         /// The first node's HTTP port. The demo uses the 40 ports from here on
         #[arg(long, default_value_t = 8123, value_name = "PORT", value_parser = value_parser!(u16).range(1..=65_495))]
         base_port: u16,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum MembersAction {
+    /// Show each member's role and state [default]
+    List,
+    /// Take a member out for good, with its replicas
+    Remove {
+        /// Its name, peer address or id
+        member: String,
+    },
+    /// Make a voter the leader
+    Lead {
+        /// Its name, peer address or id
+        member: String,
     },
 }
 
@@ -55,6 +85,12 @@ pub struct NodeFlags {
     /// The peer addresses of all founding nodes, separated by commas: the same list on each
     #[arg(long, value_delimiter = ',', value_name = "HOST:PORT", value_parser = parse_address)]
     pub peers: Vec<String>,
+    /// The peer address of any node of a running cluster, which this node joins
+    #[arg(long, value_name = "HOST:PORT", value_parser = parse_address)]
+    pub join: Option<String>,
+    /// How many members vote: 3, or 5 if any member asks for it
+    #[arg(long, default_value = "3", value_name = "3|5", value_parser = parse_voters)]
+    pub voters: u8,
 }
 
 #[derive(Debug, Args)]
@@ -79,6 +115,10 @@ fn parse_address(address: &str) -> Result<String, String> {
         Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(address.trim().into()),
         _ => Err("expected a host and a port, such as 127.0.0.1:9234".into()),
     }
+}
+
+fn parse_voters(count: &str) -> Result<u8, String> {
+    count.parse().ok().filter(|count| [3, 5].contains(count)).ok_or_else(|| "expected 3 or 5".into())
 }
 
 fn parse_time_zone(name: &str) -> Result<String, String> {

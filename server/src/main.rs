@@ -4,6 +4,7 @@ mod cli;
 mod demo;
 mod http;
 mod identity;
+mod members;
 mod node;
 mod process;
 
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use rafthouse_sql::STACK_SIZE;
 
-use crate::cli::Command;
+use crate::cli::{Command, MembersAction};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -34,6 +35,8 @@ fn run(command: Command) -> anyhow::Result<()> {
         match command {
             Command::Server { node, tables } => node::run(node, Some(tables)).await,
             Command::Keeper { node } => node::run(node, None).await,
+            Command::Members { node, action } => members::run(&node, action.unwrap_or(MembersAction::List)).await,
+            Command::Recover { data_dir } => members::recover(&data_dir).await,
             Command::Demo { base_port } => demo::run(base_port).await,
         }
     });

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use rafthouse_common::durable::{self, DirectoryLock};
-use rafthouse_keeper::{Config, Environment, Keeper};
+use rafthouse_keeper::{Config, Environment, Keeper, Order};
 use rafthouse_replication::{Cluster, ClusterConfig};
 use rafthouse_sql::Engine;
 use tokio::net::TcpListener;
@@ -18,6 +18,9 @@ use crate::{http, process};
 
 /// How long running requests may take to finish once a stop is asked for.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// How long a stopping leader waits for its successor.
+const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Closing the session spares the other nodes its timeout, but needs a quorum that may be gone.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -51,6 +54,8 @@ pub async fn run(flags: NodeFlags, table_flags: Option<TableFlags>) -> Result<()
         () = stop_requested => Ok(()),
         reason = node.failed() => Err(anyhow!(reason)),
     };
+    // With no voter to take over, the node stops all the same.
+    let _ = timeout(HAND_OVER_TIMEOUT, node.keeper.order(Order::Yield)).await;
     draining.cancel();
     let _ = timeout(DRAIN_TIMEOUT, serving).await;
     node.stop().await;
@@ -77,6 +82,9 @@ impl Node {
             client_address: format!("{LOOPBACK}:{}", flags.keeper_port),
             advertised_address: flags.advertise,
             peers: flags.peers,
+            join: flags.join,
+            voters: flags.voters,
+            is_keeper_only: tables.is_none(),
             ..Config::new(flags.data_dir.join("keeper"), &identity.name)
         };
         let keeper = Keeper::start(config, environment.clone()).await.context("cannot start the keeper")?;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use openraft::async_runtime::WatchReceiver;
@@ -90,7 +91,8 @@ impl Duties<'_> {
         {
             raft.trigger().purge_log(previous).await.map_err(io::Error::other)?;
         }
-        if snapshots.is_due(config.snapshot_after_bytes) {
+        let is_wanted = monitor.dialer.wants_snapshot.swap(false, Ordering::Relaxed);
+        if is_wanted || snapshots.is_due(config.snapshot_after_bytes) {
             raft.trigger().snapshot().await.map_err(io::Error::other)?;
         }
         Ok(())

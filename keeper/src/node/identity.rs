@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 use crate::raft::types::MemberRecord;
 use crate::state::Origin;
 use crate::status::{ClusterId, NodeId};
+use crate::store::damage::damaged;
 use crate::store::{Change, Slot, Store};
 
 const FORMAT: Format = Format { name: "the keeper's identity", version: 1 };
@@ -19,23 +20,41 @@ const FORMAT: Format = Format { name: "the keeper's identity", version: 1 };
 pub(super) type Founders = BTreeMap<NodeId, MemberRecord>;
 
 #[derive(Serialize, Deserialize)]
-struct Record {
-    origin: Origin,
-    cluster: Option<ClusterId>,
+pub(super) struct Record {
+    pub origin: Origin,
+    pub cluster: Option<ClusterId>,
     /// Only on the node that founded the cluster, which may crash before Raft has them.
-    founders: Founders,
+    pub founders: Founders,
+    /// These two are as in a [`Card`](crate::peer::Card).
+    pub replaced: Vec<ClusterId>,
+    pub listed_at: Option<u64>,
 }
 
 impl Record {
+    pub fn new(random: &dyn Random) -> Record {
+        let origin = Origin { node: random.next_u64(), run: 0 };
+        Record { origin, cluster: None, founders: [].into(), replaced: Vec::new(), listed_at: None }
+    }
+
+    pub fn read(store: &dyn Store) -> io::Result<Option<Record>> {
+        Ok(store.read(Slot::Identity)?.map(|bytes| FORMAT.decode(&bytes)).transpose()?)
+    }
+
+    pub fn to_change(&self) -> Change {
+        Change::Put(Slot::Identity, FORMAT.encode(self))
+    }
+
     async fn save(&self, store: &Arc<dyn Store>) -> io::Result<()> {
-        store.write_durably(vec![Change::Put(Slot::Identity, FORMAT.encode(self))]).await
+        store.write_durably(vec![self.to_change()]).await
     }
 }
 
 pub(super) struct Identity {
     pub origin: Origin,
-    /// Set once it is durable.
+    /// These two are set once they are durable.
     pub cluster: Arc<OnceLock<ClusterId>>,
+    pub listed_at: OnceLock<u64>,
+    pub replaced: Vec<ClusterId>,
     record: Mutex<Record>,
     store: Arc<dyn Store>,
 }
@@ -43,18 +62,30 @@ pub(super) struct Identity {
 impl Identity {
     /// Counts this start.
     pub async fn open(store: Arc<dyn Store>, random: &dyn Random) -> io::Result<Identity> {
-        let mut record = match store.read(Slot::Identity)? {
-            Some(bytes) => FORMAT.decode(&bytes)?,
+        let mut record = match Record::read(&*store)? {
+            Some(record) => record,
             None if store.open_snapshot().await?.is_some() => {
-                let message = "the keeper has a snapshot but has lost its log: restore the log, or empty the directory";
-                return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+                return Err(damaged("the keeper has a snapshot but has lost its log"));
             }
-            None => Record { origin: Origin { node: random.next_u64(), run: 0 }, cluster: None, founders: [].into() },
+            None => Record::new(random),
         };
         record.origin.run += 1;
         record.save(&store).await?;
         let cluster = Arc::new(record.cluster.map_or_else(OnceLock::new, OnceLock::from));
-        Ok(Identity { origin: record.origin, cluster, record: Mutex::new(record), store })
+        let listed_at = record.listed_at.map_or_else(OnceLock::new, OnceLock::from);
+        let (origin, replaced) = (record.origin, record.replaced.clone());
+        Ok(Identity { origin, cluster, listed_at, replaced, record: Mutex::new(record), store })
+    }
+
+    /// Notes that the committed list at `index` has this node. Only the first call counts.
+    pub async fn note_listed(&self, index: u64) -> io::Result<()> {
+        let mut record = self.record.lock().await;
+        if record.listed_at.is_none() {
+            record.listed_at = Some(index);
+            record.save(&self.store).await?;
+            self.listed_at.get_or_init(|| index);
+        }
+        Ok(())
     }
 
     /// Binds the disk to `cluster` for good, unless it has a cluster already. Returns the one that it has.

@@ -1,98 +1,151 @@
-//! The leader's care of the member list: one change at a time, each decided from the list as it then is.
+//! The leader's care of the member list. One task makes every change, its own and those that operators order.
 
 use std::io;
 use std::sync::Arc;
 
-use openraft::ChangeMembers;
+use openraft::Instant as _;
 use openraft::async_runtime::WatchReceiver;
-use tokio::time::sleep;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Node;
-use crate::peer::Card;
-use crate::raft::types::{MemberRecord, Membership};
+use super::voters::{Health, Step, View};
+use crate::order::{Order, Pending, Verdict};
+use crate::raft::types::{LogId, Membership, Vote};
 use crate::status::NodeId;
-use crate::timing::TICK;
+use crate::timing::{HAND_OVER_TIME_MAX, QUORUM_AGE_MAX, TICK, VOTER_SILENCE_MAX};
 
-/// Members beyond these are learners.
-pub(super) const VOTERS: usize = 3;
-
-type Change = ChangeMembers<NodeId, MemberRecord>;
-
-fn next_change(members: &Membership, applicant: Option<Card>, is_caught_up: impl Fn(NodeId) -> bool) -> Option<Change> {
-    if members.get_joint_config().len() > 1 {
-        // An earlier leader got half way. Any change completes it.
-        return Some(Change::AddVoterIds([].into()));
-    }
-    let is_voter = |id| members.voter_ids().any(|voter| voter == id);
-    if let Some(Card { id, record, .. }) = applicant {
-        let old_self = members.nodes().find(|(_, listed)| listed.peer_address == record.peer_address);
-        match (members.get_node(&id), old_self) {
-            (Some(listed), _) if *listed == record => {}
-            (Some(_), _) => return Some(Change::SetNodes([(id, record)].into())),
-            // The applicant's disk was wiped. Its old id will never answer again, so no quorum is lost with it.
-            (None, Some((&old, _))) if is_voter(old) => return Some(Change::RemoveVoters([old].into())),
-            (None, Some((&old, _))) => return Some(Change::RemoveNodes([old].into())),
-            (None, None) => return Some(Change::AddNodes([(id, record)].into())),
-        }
-    }
-    let learner = members.nodes().map(|(id, _)| *id).find(|&id| !is_voter(id) && is_caught_up(id))?;
-    (members.voter_ids().count() < VOTERS).then(|| Change::AddVoterIds([learner].into()))
-}
-
-pub(super) async fn run(node: Arc<Node>) -> io::Result<()> {
-    // Under load no learner is ever level, so it counts as caught up once it has what was applied a tick ago.
-    let mut applied = None;
+pub(super) async fn run(node: Arc<Node>, mut orders: mpsc::Receiver<Pending>) -> io::Result<()> {
+    let mut steward = Steward { node: &node, leading: None, applied: [None; 2] };
+    let mut next_tick = Instant::now();
     loop {
-        sleep(TICK).await;
-        let applicant = node.applicant.lock().take();
-        if node.monitor.leadership().is_none() {
-            applied = None;
-            continue;
-        }
-        let metrics = node.monitor.metrics.borrow_watched().clone();
-        let goal = std::mem::replace(&mut applied, metrics.last_applied);
-        let matched = |id| metrics.replication.as_ref().and_then(|all| *all.get(&id)?);
-        let is_caught_up = |id| goal.is_some() && matched(id) >= goal;
-        if let Some(change) = next_change(metrics.membership_config.membership(), applicant, is_caught_up) {
-            tracing::info!(?change, "changing the members");
-            if let Err(error) = node.raft.change_membership(change, false).await {
-                tracing::warn!(%error, "cannot change the members yet");
+        tokio::select! {
+            biased;
+            () = sleep_until(next_tick) => {
+                steward.tick().await;
+                next_tick = Instant::now() + TICK;
+            }
+            Some((order, caller)) = orders.recv() => {
+                // An order that its caller has given up on must not take effect later.
+                if !caller.is_closed() {
+                    let _ = caller.send(steward.obey(&order).await);
+                }
             }
         }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+struct Steward<'a> {
+    node: &'a Node,
+    /// This node's leadership, and when it began.
+    leading: Option<(Vote, Instant)>,
+    /// At the last two ticks. Under load no member is ever level, so it is caught up once it has the earlier.
+    applied: [Option<LogId>; 2],
+}
 
-    fn record(address: NodeId) -> MemberRecord {
-        MemberRecord { peer_address: address.to_string(), ..MemberRecord::default() }
+impl Steward<'_> {
+    async fn tick(&mut self) {
+        let applicants: Vec<_> = std::mem::take(&mut *self.node.applicants.lock()).into_values().collect();
+        let leadership = self.node.monitor.leadership();
+        if leadership != self.leading.map(|(vote, _)| vote) {
+            self.leading = leadership.map(|vote| (vote, Instant::now()));
+        }
+        self.applied = [self.applied[1], self.node.monitor.metrics.borrow_watched().last_applied];
+        if let Some(step) = self.decide(|view| view.next_step(&applicants)).flatten() {
+            self.take(step).await;
+        }
     }
 
-    /// The nodes 1 to 4, each at the address of its id.
-    fn members(voters: &[&[NodeId]]) -> Membership {
-        let voters = voters.iter().map(|ids| ids.iter().copied().collect()).collect();
-        Membership::new(voters, (1..=4).map(|id| (id, record(id))).collect::<std::collections::BTreeMap<_, _>>())
-            .unwrap()
-    }
-
-    #[test]
-    fn an_applicant_displaces_only_its_old_self() {
-        let change = |id, address| {
-            let card = Card { id, record: record(address), cluster: None, peers: vec![], leader_address: None };
-            next_change(&members(&[&[1, 2, 3]]), Some(card), |_| true)
+    /// `None` unless this node leads.
+    fn decide<T>(&self, decide: impl FnOnce(&View) -> T) -> Option<T> {
+        let (_, since) = self.leading.filter(|(vote, _)| Some(*vote) == self.node.monitor.leadership())?;
+        let (metrics, leader) = (self.node.monitor.metrics.borrow_watched().clone(), self.node.monitor.id);
+        let health = |id| {
+            let silence = metrics.heartbeat.as_ref().and_then(|all| Some(all.get(&id)?.as_ref()?.elapsed()));
+            let matched = metrics.replication.as_ref().and_then(|all| *all.get(&id)?);
+            match silence {
+                _ if id == leader => Health::CaughtUp,
+                Some(silence) if silence < QUORUM_AGE_MAX => {
+                    if matched.is_some() && matched >= self.applied[0] {
+                        Health::CaughtUp
+                    } else {
+                        Health::Lagging
+                    }
+                }
+                _ if silence.unwrap_or(since.elapsed()).min(since.elapsed()) > VOTER_SILENCE_MAX => Health::Gone,
+                _ => Health::Silent,
+            }
         };
-        assert_eq!(change(3, 3), None);
-        assert_eq!(change(3, 2), Some(Change::SetNodes([(3, record(2))].into())));
-        assert_eq!(change(9, 3), Some(Change::RemoveVoters([3].into())));
-        assert_eq!(change(9, 4), Some(Change::RemoveNodes([4].into())));
-        assert_eq!(change(9, 9), Some(Change::AddNodes([(9, record(9))].into())));
+        Some(decide(&View { members: metrics.membership_config.membership(), leader, health: &health }))
     }
 
-    #[test]
-    fn only_a_learner_that_has_caught_up_fills_a_vacancy() {
-        assert_eq!(next_change(&members(&[&[1, 2]]), None, |id| id < 3), None);
-        assert_eq!(next_change(&members(&[&[1, 2]]), None, |id| id != 3), Some(Change::AddVoterIds([4].into())));
+    /// Returns whether it succeeded.
+    async fn take(&self, step: Step) -> bool {
+        let raft = &self.node.raft;
+        match step {
+            Step::Change(change) => {
+                tracing::info!(?change, "changing the members");
+                let changed = raft.change_membership(change, true).await;
+                changed.inspect_err(|error| tracing::warn!(%error, "cannot change the members yet")).is_ok()
+            }
+            Step::HandOver(successor) => {
+                tracing::info!(successor, "handing leadership over");
+                let wait = raft.wait(Some(HAND_OVER_TIME_MAX));
+                raft.trigger().transfer_leader(successor).await.is_ok()
+                    && wait.metrics(|now| now.current_leader == Some(successor), "the successor").await.is_ok()
+            }
+        }
+    }
+
+    async fn obey(&self, order: &Order) -> Verdict {
+        let mut has_begun = false;
+        loop {
+            let step = match self.decide(|view| plan(view, order)) {
+                None => return Verdict::AskAgain,
+                Some(Ok(Some(step))) => step,
+                Some(Ok(None)) => return Verdict::Done,
+                Some(Err(_)) if has_begun => return Verdict::AskAgain,
+                Some(Err(reason)) => return Verdict::Refused(reason),
+            };
+            let is_last = match (&step, order) {
+                (Step::Change(change), _) => matches!(change, super::voters::Change::RemoveNodes(_)),
+                (Step::HandOver(_), order) => !matches!(order, Order::Remove(_)),
+            };
+            match self.take(step).await {
+                true if is_last => return Verdict::Done,
+                // Raft publishes its new state a moment after it answers.
+                true => sleep(TICK / 10).await,
+                false => return Verdict::AskAgain,
+            }
+            has_begun = true;
+        }
+    }
+}
+
+/// The order's next step, `None` if there is nothing to do, or why it is refused.
+fn plan(view: &View, order: &Order) -> Result<Option<Step>, String> {
+    let step = match order {
+        Order::Yield => Step::HandOver(view.successor().ok_or("no other voter answers")?),
+        Order::Lead(member) => match find(view.members, member)? {
+            id if id == view.leader => return Ok(None),
+            id if !view.is_voter(id) => return Err(format!("{member} is a learner, and only a voter can lead")),
+            id if !view.answers(id) => return Err(format!("{member} does not answer the leader")),
+            id => Step::HandOver(id),
+        },
+        Order::Remove(member) => view.removal(find(view.members, member)?).ok_or_else(|| {
+            format!("without {member}, too few voters would be up for a quorum: start or add another node first")
+        })?,
+    };
+    Ok(Some(step))
+}
+
+fn find(members: &Membership, wanted: &str) -> Result<NodeId, String> {
+    let mut found = members
+        .nodes()
+        .filter(|(id, record)| record.name == wanted || record.peer_address == wanted || id.to_string() == wanted);
+    match (found.next(), found.next()) {
+        (Some((id, _)), None) => Ok(*id),
+        (None, _) => Err(format!("the cluster has no member {wanted}")),
+        _ => Err(format!("several members are called {wanted}: give the id of one")),
     }
 }

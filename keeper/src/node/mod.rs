@@ -7,10 +7,13 @@ mod identity;
 mod link;
 mod membership;
 mod monitor;
+mod offline;
 mod proposer;
 mod serve;
+mod survey;
+mod voters;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 
@@ -21,15 +24,22 @@ use tokio::task::JoinSet;
 
 use self::identity::Identity;
 pub(crate) use self::monitor::Monitor;
+#[allow(unused_imports)]
+pub(crate) use self::offline::seed;
+pub use self::offline::{Recovery, recover};
 use crate::config::{Config, Environment};
 use crate::local::Shared;
 use crate::op::SessionId;
-use crate::peer::{Card, Dialer};
+use crate::peer::{Card, Dialer, Extent};
 use crate::raft::log::Log;
 use crate::raft::machine::{Snapshots, StateMachine};
 use crate::raft::types::{MemberRecord, Raft};
+use crate::status::NodeId;
 use crate::store::Store;
 use crate::{raft, wire};
+
+/// Orders beyond these wait their turn to be queued.
+const ORDERS_QUEUED_MAX: usize = 16;
 
 /// Only the node's own tasks hold it, so its files close when they end.
 pub(crate) struct Node {
@@ -44,8 +54,13 @@ pub(crate) struct Node {
     snapshots: Arc<Snapshots>,
     /// On the leader: the sessions that have shown life since the last tick.
     heard: Mutex<BTreeSet<SessionId>>,
-    /// On the leader: the last node that asked to be listed. Any other asks again.
-    applicant: Mutex<Option<Card>>,
+    /// On the leader: the nodes that have asked to be listed since the last tick. They ask until they are.
+    applicants: Mutex<BTreeMap<NodeId, Card>>,
+    store: Arc<dyn Store>,
+    /// The other members' addresses, as the store had them at the start.
+    remembered_peers: Option<Vec<String>>,
+    /// The log as it was found, until a leader is first let in to change it.
+    found: Mutex<Option<Extent>>,
 }
 
 impl Node {
@@ -61,10 +76,14 @@ impl Node {
         let shared = Shared::new(identity.origin);
         let log = Log::open(store.clone())?;
         let machine = StateMachine::open(shared.clone(), store.clone()).await?;
+        log.verify(machine.position())?;
         let snapshots = machine.snapshots();
-        let dialer = Dialer { network: environment.network.clone(), cluster: identity.cluster.clone() };
+        let (cluster, replaced) = (identity.cluster.clone(), identity.replaced.clone());
+        let dialer = Dialer { cluster, replaced, ..Dialer::new(environment.network.clone()) };
         let raft = Raft::build(identity.origin.node, raft::config().into(), dialer.clone(), log.clone(), machine);
         let raft = raft.await.map_err(|error| io::Error::other(format!("cannot restore the keeper: {error}")))?;
+        dialer.metrics.get_or_init(|| raft.metrics());
+        let (found, remembered_peers) = (Mutex::new(Some(log.extent())), store.remembered_peers());
 
         // Bound only now: a closed port is what tells the others not to wait for this node.
         let peer_port = PeerPort::bind(&*environment.network, &config.peer_address).await?;
@@ -75,7 +94,10 @@ impl Node {
             name: config.name.clone(),
             peer_address: peer_port.address().into(),
             client_address: clients.address(),
+            is_keeper_only: config.is_keeper_only,
+            voters: config.voters,
         };
+        let (orders, pending_orders) = tokio::sync::mpsc::channel(ORDERS_QUEUED_MAX);
         let monitor = Arc::new(Monitor {
             id: identity.origin.node,
             record,
@@ -86,18 +108,34 @@ impl Node {
             store: Arc::downgrade(&store),
             quorum_at: Mutex::default(),
             waiting_for: Mutex::default(),
+            dialer: dialer.clone(),
+            orders,
         });
         raft.run();
-        let (heard, applicant) = Default::default();
-        let node =
-            Node { shared, monitor, config, environment, identity, dialer, raft, log, snapshots, heard, applicant };
+        let (heard, applicants) = Default::default();
+        let node = Node {
+            shared,
+            monitor,
+            config,
+            environment,
+            identity,
+            dialer,
+            raft,
+            log,
+            snapshots,
+            heard,
+            applicants,
+            store,
+            remembered_peers,
+            found,
+        };
         let node = Arc::new(node);
 
         let mut tasks = JoinSet::new();
         tasks.spawn(serve::accept(node.clone(), peers));
         tasks.spawn(wire::accept(node.monitor.clone(), node.environment.random.clone(), clients));
         tasks.spawn(founding::run(node.clone()));
-        tasks.spawn(membership::run(node.clone()));
+        tasks.spawn(membership::run(node.clone(), pending_orders));
         tasks.spawn(link::run(node.clone()));
         tasks.spawn(duties::run(node.clone()));
         Ok((node.clone(), node.run(tasks)))
@@ -123,12 +161,18 @@ impl Node {
     }
 
     fn card(&self) -> Card {
+        let committed = self.monitor.metrics.borrow_watched().committed_membership_config.clone();
         Card {
             id: self.monitor.id,
             record: self.monitor.record.clone(),
             cluster: self.identity.cluster.get().copied(),
             peers: self.config.peers.clone(),
             leader_address: self.monitor.leader_address(),
+            replaced: self.identity.replaced.clone(),
+            only_joins: self.config.join.is_some() || self.remembered_peers.iter().flatten().next().is_some(),
+            members: committed.nodes().map(|(id, record)| (*id, record.clone())).collect(),
+            members_at: committed.log_id().map(|id| id.index),
+            listed_at: self.identity.listed_at.get().copied(),
         }
     }
 }

@@ -9,13 +9,16 @@ use openraft::type_config::alias::WatchReceiverOf;
 use openraft::{Instant as _, RaftMetrics, ServerState};
 use parking_lot::Mutex;
 use rafthouse_common::peer::PeerPort;
-use tokio::time::Instant;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::local::Shared;
+use crate::order::{Order, Pending, Verdict};
+use crate::peer::{Call, Dialer};
 use crate::raft::types::{MemberRecord, Types, Vote};
 use crate::status::{ClusterId, Member, NodeId, Role, Status};
 use crate::store::Store;
-use crate::timing::{QUORUM_AGE_MAX, SERVING_AGE_MAX};
+use crate::timing::{ORDER_TIME_MAX, QUORUM_AGE_MAX, SERVING_AGE_MAX, TICK};
 
 pub(crate) struct Monitor {
     pub id: NodeId,
@@ -28,6 +31,8 @@ pub(crate) struct Monitor {
     /// When a leader with a quorum last answered this node.
     pub(super) quorum_at: Mutex<Option<Instant>>,
     pub(super) waiting_for: Mutex<Option<String>>,
+    pub(super) dialer: Dialer,
+    pub(super) orders: mpsc::Sender<Pending>,
 }
 
 impl Monitor {
@@ -68,12 +73,72 @@ impl Monitor {
     pub fn members(&self) -> Vec<Member> {
         let stored = self.metrics.borrow_watched().membership_config.clone();
         let member = |(&id, record): (&NodeId, &MemberRecord)| {
-            let MemberRecord { name, peer_address, client_address } = record.clone();
-            Member { id, name, peer_address, client_address, is_voter: stored.voter_ids().any(|voter| voter == id) }
+            let MemberRecord { name, peer_address, client_address, is_keeper_only, .. } = record.clone();
+            let is_voter = stored.voter_ids().any(|voter| voter == id);
+            Member { id, name, peer_address, client_address, is_voter, is_keeper_only }
         };
         let mut members: Vec<_> = stored.membership().nodes().map(member).collect();
         members.sort_by(|a, b| a.name.cmp(&b.name));
         members
+    }
+
+    /// The log index of the list that [`Monitor::members`] gives.
+    #[allow(dead_code)]
+    pub fn members_version(&self) -> u64 {
+        self.metrics.borrow_watched().membership_config.log_id().map_or(0, |id| id.index)
+    }
+
+    /// Whether the committed list, or a later one, has a member of this name.
+    pub fn lists(&self, name: &str) -> bool {
+        let metrics = self.metrics.borrow_watched();
+        metrics
+            .committed_membership_config
+            .nodes()
+            .chain(metrics.membership_config.nodes())
+            .any(|(_, it)| it.name == name)
+    }
+
+    /// The tree is saved at the next tick.
+    #[allow(dead_code)]
+    pub fn request_snapshot(&self) {
+        self.dialer.wants_snapshot.store(true, Ordering::Relaxed);
+    }
+
+    /// Has the leader carry out an order. An error is the reason, in words for the operator.
+    pub fn order(self: &Arc<Self>, order: Order) -> impl Future<Output = Result<(), String>> + Send + use<> {
+        let monitor = self.clone();
+        let carried_out = async move {
+            loop {
+                let leader = monitor.metrics.borrow_watched().current_leader;
+                let verdict = match leader.zip(monitor.leader_address()) {
+                    Some((leader, _)) if leader == monitor.id => monitor.obey(order.clone()).await,
+                    _ if matches!(order, Order::Yield) => Verdict::Done,
+                    Some((leader, address)) => monitor.forward(leader, &address, order.clone()).await,
+                    None => Verdict::AskAgain,
+                };
+                match verdict {
+                    Verdict::Done => return Ok(()),
+                    Verdict::Refused(reason) => return Err(reason),
+                    Verdict::AskAgain => sleep(TICK).await,
+                }
+            }
+        };
+        async move {
+            let late = || format!("no leader with a quorum confirmed it within {ORDER_TIME_MAX:?}");
+            timeout(ORDER_TIME_MAX, carried_out).await.unwrap_or_else(|_| Err(late()))
+        }
+    }
+
+    pub(super) async fn obey(&self, order: Order) -> Verdict {
+        let (caller, verdict) = oneshot::channel();
+        // A node that has stopped drops the order.
+        let _ = self.orders.send((order, caller)).await;
+        verdict.await.unwrap_or_else(|_| Verdict::Refused("the node has stopped".into()))
+    }
+
+    async fn forward(&self, leader: NodeId, address: &str, order: Order) -> Verdict {
+        let verdict = async { self.dialer.call(address, leader, Call::Order(order)).await?.reader.receive().await };
+        verdict.await.unwrap_or(Verdict::AskAgain)
     }
 
     pub fn status(&self) -> Status {
@@ -81,6 +146,11 @@ impl Monitor {
         let (members, has_quorum) = (self.members(), self.has_quorum());
         let waiting_for = self.waiting_for.lock().clone();
         let log_syncs = self.store.upgrade().map_or(0, |store| store.sync_count());
+        let answers = |id: &NodeId| {
+            let answered_at = metrics.heartbeat.as_ref().and_then(|all| *all.get(id)?);
+            *id != self.id && answered_at.is_some_and(|at| at.elapsed() < QUORUM_AGE_MAX)
+        };
+        let synced_followers = metrics.membership_config.voter_ids().filter(answers).count() as u64;
         let local = self.shared.local.lock();
         Status {
             id: self.id,
@@ -95,6 +165,7 @@ impl Monitor {
             leader: metrics.current_leader,
             has_quorum,
             members,
+            synced_followers,
             term: metrics.current_term,
             last_log_index: metrics.last_log_index.unwrap_or(0),
             applied_index: metrics.last_applied.map_or(0, |id| id.index),

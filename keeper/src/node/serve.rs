@@ -8,13 +8,16 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use super::survey::SUPERSEDED;
 use super::{Node, link};
-use crate::peer::{Admission, Call, Hello};
+use crate::order::Roll;
+use crate::peer::{Admission, Call, Caller, Card, Hello};
 use crate::raft::appends;
 use crate::raft::machine::{Snapshot, SnapshotData, load, read_meta};
 use crate::raft::types::VoteRecord;
-use crate::status::{ClusterId, NodeId};
+use crate::status::NodeId;
 use crate::timing::{ANSWER_TIME_MAX, TRANSFER_IDLE_MAX};
+use futures::future::join_all;
 
 pub(super) async fn accept(node: Arc<Node>, mut incoming: mpsc::Receiver<Connection>) -> io::Result<()> {
     let mut connections = JoinSet::new();
@@ -40,12 +43,14 @@ async fn serve(node: Arc<Node>, mut connection: Connection) -> io::Result<()> {
         Hello::Apply(applicant) => {
             let own = node.card();
             if applicant.cluster.is_none() || applicant.cluster == own.cluster {
-                *node.applicant.lock() = Some(applicant);
+                node.applicants.lock().insert(applicant.id, *applicant);
             }
             connection.writer.send(&own).await
         }
-        Hello::Member { cluster, to, call } => {
-            let admission = admit(&node, cluster, to).await?;
+        Hello::CallRoll => connection.writer.send(&call_roll(&node).await).await,
+        Hello::Order(order) => connection.writer.send(&node.monitor.order(order).await).await,
+        Hello::Member { caller, to, call } => {
+            let admission = admit(&node, &caller, to, &call).await?;
             connection.writer.send(&admission).await?;
             admission.map_err(io::Error::other)?;
             answer(&node, call, connection).await
@@ -53,19 +58,52 @@ async fn serve(node: Arc<Node>, mut connection: Connection) -> io::Result<()> {
     }
 }
 
-async fn admit(node: &Node, cluster: ClusterId, to: NodeId) -> io::Result<Admission> {
+async fn call_roll(node: &Node) -> Roll {
+    let (status, cluster) = (node.monitor.status(), node.identity.cluster.get().copied());
+    let call = |member: crate::Member| async move {
+        let is_member = |card: Card| card.id == member.id && card.cluster == cluster;
+        let answers = node.dialer.ask(&member.peer_address, &Hello::Inquire).await.is_ok_and(is_member);
+        (member, answers)
+    };
+    let leader = status.leader.filter(|_| status.has_quorum);
+    Roll { leader, members: join_all(status.members.into_iter().map(call)).await }
+}
+
+async fn admit(node: &Node, caller: &Caller, to: NodeId, call: &Call) -> io::Result<Admission> {
     if to != node.monitor.id {
         return Ok(Err("is another node than the member that had this address".into()));
     }
     // A caller that knows this node's id has it in its member list.
-    let own = node.identity.settle(cluster, [].into()).await?;
-    Ok(if own == cluster { Ok(()) } else { Err("belongs to another cluster".into()) })
+    let own = node.identity.settle(caller.cluster, [].into()).await?;
+    if own != caller.cluster {
+        if caller.replaced.contains(&own) {
+            node.shared.fail(SUPERSEDED.into());
+        }
+        return Ok(Err("belongs to another cluster".into()));
+    }
+    // Only a leader of a later term could have shortened the log.
+    let both = node.found.lock().zip(caller.acknowledged);
+    if both.is_some_and(|(found, acknowledged)| found.term <= acknowledged.term && found.end < acknowledged.end) {
+        let reason = "the keeper's log lacks entries that it had acknowledged";
+        node.log.condemn(reason).await?;
+        node.shared.fail(format!("{reason}: start the node again, and it refills from its peers"));
+        return Ok(Err("has lost entries".into()));
+    }
+    if matches!(call, Call::Appends | Call::Snapshot(_)) {
+        *node.found.lock() = None;
+    }
+    Ok(Ok(()))
 }
 
 async fn answer(node: &Node, call: Call, mut connection: Connection) -> io::Result<()> {
     let (raft, Connection { reader, writer }) = (&node.raft, &mut connection);
     match call {
         Call::Appends => appends::serve(raft, connection).await,
+        Call::Order(order) => tokio::select! {
+            verdict = node.monitor.obey(order) => writer.send(&verdict).await,
+            // The caller has given up.
+            _ = reader.receive_bytes() => Ok(()),
+        },
         Call::Link => link::serve(node, connection).await,
         Call::Vote(request) => writer.send(&raft.vote(request).await.map_err(io::Error::other)?).await,
         Call::PreVote(request) => writer.send(&raft.pre_vote(request).await.map_err(io::Error::other)?).await,

@@ -14,6 +14,8 @@ use rafthouse_common::codec::Format;
 use serde::de::DeserializeOwned;
 
 use super::types::{Entry, EntryRecord, LogId, LogIdRecord, Types, Vote, VoteRecord, entry_size};
+use crate::peer::Extent;
+use crate::store::damage::damaged;
 use crate::store::{Change, Slot, Store};
 
 const FORMAT: Format = Format { name: "the keeper's log", version: 1 };
@@ -68,6 +70,21 @@ fn decode_entry(bytes: &[u8]) -> io::Result<Entry> {
     FORMAT.decode::<EntryRecord>(bytes)?.try_into()
 }
 
+/// Appends an entry and commits it, with no election and no quorum.
+pub(crate) fn decree(entry: &Entry) -> [Change; 3] {
+    let committed = Change::Put(Slot::Committed, FORMAT.encode(&Some(LogIdRecord::from(entry.log_id))));
+    [vote_of(entry.log_id), Change::Append(entry.log_id.index, FORMAT.encode(&EntryRecord::from(entry))), committed]
+}
+
+/// Makes an empty log the sequel of a snapshot.
+pub(crate) fn start_after(last: LogId) -> [Change; 2] {
+    [vote_of(last), Change::Put(Slot::Trimmed, FORMAT.encode(&LogIdRecord::from(last)))]
+}
+
+fn vote_of(id: LogId) -> Change {
+    Change::Put(Slot::Vote, FORMAT.encode(&VoteRecord::from(Vote::new(id.leader_id.term, id.leader_id.node_id))))
+}
+
 impl Log {
     pub fn open(store: Arc<dyn Store>) -> io::Result<Log> {
         let trimmed = read_slot::<LogIdRecord>(&*store, Slot::Trimmed)?.map(LogId::from);
@@ -83,6 +100,37 @@ impl Log {
             cache_size: 0,
         };
         Ok(Log { store, memory: Arc::new(Mutex::new(memory)), durable_end: Arc::new(end.into()) })
+    }
+
+    /// Reads every entry, so that damage shows now and not when a follower needs them.
+    pub fn verify(&self, snapshot: Option<LogId>) -> io::Result<()> {
+        if let Some(reason) = read_slot::<String>(&*self.store, Slot::Damaged)? {
+            return Err(damaged(reason));
+        }
+        let memory = self.memory.lock();
+        if snapshot < memory.trimmed {
+            return Err(damaged("the keeper's snapshot is missing, or older than the start of its log"));
+        }
+        let mut next = memory.trimmed.next_index();
+        while next < memory.end {
+            let entries = self.store.entries(next..memory.end, CACHE_SIZE)?;
+            let last = entries.last().map(|bytes| decode_entry(bytes)).transpose()?.map(|entry| entry.log_id);
+            next += entries.len() as u64;
+            if last.is_none() || last.next_index() != next {
+                return Err(damaged("the keeper's log lacks entries"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes every later [`Log::verify`] fail.
+    pub async fn condemn(&self, reason: &str) -> io::Result<()> {
+        self.store.write_durably(vec![Change::Put(Slot::Damaged, FORMAT.encode(reason))]).await
+    }
+
+    pub fn extent(&self) -> Extent {
+        let memory = self.memory.lock();
+        Extent { term: memory.vote.map_or(0, |vote| vote.leader_id.term), end: memory.end }
     }
 
     /// Writes the commit position if no append has taken it along.

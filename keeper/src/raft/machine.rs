@@ -120,6 +120,10 @@ impl StateMachine {
         Ok(StateMachine { shared, snapshots: Arc::new(snapshots), applied })
     }
 
+    pub fn position(&self) -> Option<LogId> {
+        self.applied.last_log_id
+    }
+
     pub fn snapshots(&self) -> Arc<Snapshots> {
         self.snapshots.clone()
     }

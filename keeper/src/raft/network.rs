@@ -1,6 +1,7 @@
 //! Raft's calls to other members.
 
 use std::io;
+use std::sync::atomic::Ordering;
 
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
@@ -62,7 +63,9 @@ impl Remote {
         let Connection { mut reader, mut writer } = self.open(Call::Snapshot(vote.into())).await?;
         writer.queue_bytes(&encode_meta(&snapshot.meta))?;
         loop {
-            let chunk = frames.receive_bytes().await?;
+            // The tree in memory is whole, so a damaged file is simply saved anew.
+            let save_anew = |_: &io::Error| self.dialer.wants_snapshot.store(true, Ordering::Relaxed);
+            let chunk = frames.receive_bytes().await.inspect_err(save_anew)?;
             writer.queue_bytes(&chunk)?;
             timeout(TRANSFER_IDLE_MAX, writer.flush()).await??;
             if chunk.is_empty() {

@@ -32,6 +32,9 @@ pub(crate) struct MemberRecord {
     pub name: String,
     pub peer_address: String,
     pub client_address: String,
+    pub is_keeper_only: bool,
+    /// How many voters this member asks for.
+    pub voters: u8,
 }
 
 /// What an entry is taken to need beyond its proposal, in memory and on disk.

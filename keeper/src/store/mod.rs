@@ -2,7 +2,9 @@
 //!
 //! The trait is the seam for a simulated disk.
 
+pub(crate) mod damage;
 mod rocks;
+mod witness;
 
 use std::io;
 use std::ops::Range;
@@ -21,6 +23,8 @@ pub enum Slot {
     Vote = 2,
     Committed = 3,
     Trimmed = 4,
+    /// Present once a leader has shown that the log has lost entries.
+    Damaged = 5,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +62,15 @@ pub trait Store: Send + Sync + 'static {
 
     /// The snapshot's chunks as frames, then an empty frame. A reader outlasts the snapshot's replacement.
     async fn open_snapshot(&self) -> io::Result<Option<FrameReader>>;
+
+    /// What was last given to [`Store::remember_peers`], even if the log has been lost since.
+    fn remembered_peers(&self) -> Option<Vec<String>> {
+        None
+    }
+
+    async fn remember_peers(&self, _addresses: Vec<String>) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 impl dyn Store {

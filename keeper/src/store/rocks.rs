@@ -15,6 +15,8 @@ use rafthouse_common::frame::{FrameReader, FrameWriter};
 use rocksdb::{DB, DBCompressionType, DBRecoveryMode, LogLevel, Options, ReadOptions, WriteBatch, WriteOptions};
 use tokio::task::spawn_blocking;
 
+use super::damage::{self, damaged};
+use super::witness::Witness;
 use super::{Change, Chunks, OnDurable, Slot, Store};
 
 /// Single records sort below the entries, so that entries are always written at the end of the key space.
@@ -28,6 +30,7 @@ type Write = (Vec<Change>, Option<OnDurable>);
 
 pub struct RocksStore {
     db: Arc<DB>,
+    dir: PathBuf,
     snapshot_path: PathBuf,
     syncs: Arc<AtomicU64>,
     /// Raft bounds what waits here: a few batches for each member. `None` only while the store is dropped.
@@ -45,15 +48,31 @@ fn entry_key(index: u64) -> [u8; 9] {
 }
 
 fn log_error(error: rocksdb::Error) -> io::Error {
-    io::Error::other(format!("the keeper's log: {error}"))
+    let message = format!("the keeper's log: {error}");
+    let lacks_a_file = error.kind() == rocksdb::ErrorKind::NotFound || message.contains("No such file");
+    if error.kind() == rocksdb::ErrorKind::Corruption || lacks_a_file {
+        damaged(message)
+    } else {
+        io::Error::other(message)
+    }
 }
 
-fn options() -> Options {
+/// Fails if the log has lost synced writes. It only reads, since opening for writing drops what follows a bad record.
+fn check_complete(options: &Options, path: &Path, synced: u64) -> io::Result<()> {
+    let found = DB::open_for_read_only(options, path, false).map_err(log_error)?.latest_sequence_number();
+    if found < synced {
+        return Err(damaged(format!("the keeper's log has lost its last {} synced records", synced - found)));
+    }
+    Ok(())
+}
+
+fn options(has_witness: bool) -> Options {
     let mut options = Options::default();
     options.create_if_missing(true);
     options.set_compression_type(DBCompressionType::None);
-    // A torn tail was never acknowledged. Damage elsewhere must not pass for a shorter log.
-    options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
+    // The log ends at its first bad record only where a witness can tell that nothing after it was acknowledged.
+    let mode = if has_witness { DBRecoveryMode::PointInTime } else { DBRecoveryMode::TolerateCorruptedTailRecords };
+    options.set_wal_recovery_mode(mode);
     options.set_write_buffer_size(32 << 20);
     options.set_max_write_buffer_number(3);
     options.set_max_background_jobs(2);
@@ -66,13 +85,29 @@ fn options() -> Options {
 impl RocksStore {
     pub fn open(dir: &Path) -> io::Result<RocksStore> {
         durable::create_dir_all(&dir.join("log"))?;
-        let db = Arc::new(DB::open(&options(), dir.join("log")).map_err(log_error)?);
+        let synced = Witness::read(dir)?;
+        let options = options(synced.is_some());
+        if let Some(synced) = synced {
+            check_complete(&options, &dir.join("log"), synced)?;
+        }
+        let db = Arc::new(DB::open(&options, dir.join("log")).map_err(log_error)?);
+        let witness = Witness::create(dir, synced.unwrap_or(0))?;
         let syncs = Arc::<AtomicU64>::default();
         let (sender, receiver) = mpsc::channel();
         let (writer_db, writer_syncs) = (db.clone(), syncs.clone());
         let thread = std::thread::Builder::new().name("keeper-log".into());
-        let thread = thread.spawn(move || write_all(&writer_db, &receiver, &writer_syncs))?;
-        Ok(RocksStore { db, snapshot_path: dir.join("snapshot"), syncs, writer: Some((sender, thread)) })
+        let thread = thread.spawn(move || write_all(&writer_db, &witness, &receiver, &writer_syncs))?;
+        Ok(RocksStore {
+            db,
+            dir: dir.into(),
+            snapshot_path: dir.join("snapshot"),
+            syncs,
+            writer: Some((sender, thread)),
+        })
+    }
+
+    pub(crate) fn exists(dir: &Path) -> bool {
+        dir.join("log").is_dir()
     }
 
     fn entry_iterator(&self, range: Range<u64>) -> rocksdb::DBRawIterator<'_> {
@@ -83,7 +118,7 @@ impl RocksStore {
     }
 }
 
-fn write_all(db: &DB, writes: &mpsc::Receiver<Write>, syncs: &AtomicU64) {
+fn write_all(db: &DB, witness: &Witness, writes: &mpsc::Receiver<Write>, syncs: &AtomicU64) {
     let mut outcome = Ok(());
     let mut options = WriteOptions::default();
     let mut waiting = Vec::new();
@@ -102,6 +137,9 @@ fn write_all(db: &DB, writes: &mpsc::Receiver<Write>, syncs: &AtomicU64) {
         options.set_sync(!waiting.is_empty());
         syncs.fetch_add(u64::from(!waiting.is_empty()), Ordering::Relaxed);
         outcome = outcome.and_then(|()| db.write_opt(batch, &options));
+        if outcome.is_ok() && !waiting.is_empty() {
+            witness.note(db.latest_sequence_number());
+        }
         waiting.drain(..).for_each(|on_durable| on_durable(outcome.clone().map_err(log_error)));
     }
 }
@@ -148,6 +186,15 @@ impl Store for RocksStore {
         iterator.seek_to_last();
         iterator.status().map_err(log_error)?;
         Ok(iterator.value().map(<[u8]>::to_vec))
+    }
+
+    fn remembered_peers(&self) -> Option<Vec<String>> {
+        damage::read_peers(&self.dir)
+    }
+
+    async fn remember_peers(&self, addresses: Vec<String>) -> io::Result<()> {
+        let dir = self.dir.clone();
+        spawn_blocking(move || damage::write_peers(&dir, &addresses)).await?
     }
 
     fn sync_count(&self) -> u64 {

@@ -3,12 +3,12 @@ use futures::future::join_all;
 use super::*;
 use crate::{Error, Op};
 
-async fn write(session: &Session, op: Op) {
+pub async fn write(session: &Session, op: Op) {
     patiently(session.multi(vec![op])).await.unwrap();
 }
 
 /// Writes until the node has trimmed its log beyond where it now ends.
-async fn outrun_the_log(node: &Keeper, session: &Session) {
+pub async fn outrun_the_log(node: &Keeper, session: &Session) {
     let end = node.status().last_log_index;
     patiently(async {
         while node.status().trimmed_index <= end + 2 {
@@ -37,7 +37,8 @@ async fn a_lone_node_keeps_its_tree_and_takes_new_ports() {
     let snapshot = std::fs::read(dir.path().join("snapshot")).unwrap();
     std::fs::write(dir.path().join("snapshot"), &snapshot[..snapshot.len() - 1]).unwrap();
     let error = Keeper::start(config, Environment::default()).await.err().unwrap();
-    assert_eq!(error.to_string(), "cannot read the keeper's snapshot: it is cut short");
+    assert!(error.to_string().starts_with("cannot read the keeper's snapshot: it is cut short. No other node"));
+    assert!(dir.path().join("snapshot").exists());
 }
 
 #[tokio::test]

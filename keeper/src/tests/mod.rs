@@ -1,6 +1,8 @@
 //! Whole nodes in one process, each on its own threads and its own RocksDB.
 
 mod cluster;
+mod damage;
+mod members;
 mod network;
 mod wire;
 

@@ -1,6 +1,7 @@
 //! This node's place in the cluster: its keeper session, its registration, and the replicas that it holds.
 
 pub(crate) mod members;
+mod retirement;
 mod session;
 mod tables;
 
@@ -69,6 +70,7 @@ impl Cluster {
             replicas: Mutex::default(),
         });
         cluster.tasks.spawn(session::keep(cluster.clone()));
+        cluster.tasks.spawn(retirement::run(cluster.clone()));
         cluster.tasks.spawn(transport::serve(cluster.clone(), connections));
         Ok(cluster)
     }

@@ -163,7 +163,12 @@ fn check_outside_other_tables(tree: &Tree, path: &str) -> Result<()> {
     Ok(())
 }
 
-fn owned_nodes() -> impl Iterator<Item = &'static str> {
+/// Whether the path is that of a table of ours, and not of a ClickHouse server's.
+pub(super) fn is_table(tree: &Tree, path: &str) -> bool {
+    tree.get(&format!("{path}/metadata")).is_some_and(|(text, _)| text.ends_with(LAYOUT_VERSION_LINE.as_bytes()))
+}
+
+pub(super) fn owned_nodes() -> impl Iterator<Item = &'static str> {
     TABLE_NODES.into_iter().filter(|node| !node.contains('/')).chain(["metadata", "columns"])
 }
 

@@ -80,6 +80,14 @@ impl Cluster {
     }
 }
 
+/// Answers, for a node that has been removed, every entry that waits for it. The queue can then be trimmed.
+pub(crate) fn excusal(tree: &Tree, node: &str) -> Result<Vec<Op>> {
+    let outcome = entry::outcome_to_text(&Err(error!(UNFINISHED, "The node was removed from the cluster")));
+    let awaited = Entry::read_all(tree)?.into_iter().filter(|entry| matches!(entry.hosts.get(node), Some(None)));
+    let answers = awaited.map(|entry| Op::create(entry::outcome_path(entry.number, node), outcome.clone()));
+    Ok(answers.chain([Op::check_child_version(QUEUE, tree.stat(QUEUE).unwrap_or_default().cversion)]).collect())
+}
+
 fn host_statuses(tree: &Tree, number: u64) -> Result<Vec<HostStatus>> {
     let trimmed = || error!(UNFINISHED, "Every node has run the statement, and their outcomes are no longer kept");
     let mut hosts = Entry::read(tree, number)?.ok_or_else(trimmed)?.hosts;

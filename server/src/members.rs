@@ -1,0 +1,69 @@
+//! The commands that show and change who is in a cluster.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rafthouse_common::durable::DirectoryLock;
+use rafthouse_keeper::{Environment, Member, Order, Roll, call_roll, send_order};
+
+use crate::cli::MembersAction;
+
+pub async fn run(node: &str, action: MembersAction) -> Result<()> {
+    let network = Environment::default().network;
+    let (order, done) = match action {
+        MembersAction::List => {
+            let roll = call_roll(network, node).await?;
+            if roll.leader.is_none() {
+                eprintln!("rafthouse: {node} has no quorum, so this list may be out of date");
+            }
+            return Ok(std::io::stdout().write_all(table(&roll).as_bytes())?);
+        }
+        MembersAction::Remove { member } => (Order::Remove(member.clone()), format!("{member} is removed")),
+        MembersAction::Lead { member } => (Order::Lead(member.clone()), format!("{member} leads")),
+    };
+    send_order(network, node, order).await?;
+    Ok(writeln!(std::io::stdout(), "{done}")?)
+}
+
+fn table(roll: &Roll) -> String {
+    let row = |(member, answers): &(Member, bool)| {
+        let role = match member.is_voter {
+            _ if roll.leader == Some(member.id) => "leader",
+            true => "voter",
+            false => "learner",
+        };
+        let (state, kind) =
+            (if *answers { "up" } else { "down" }, if member.is_keeper_only { "keeper" } else { "server" });
+        [&member.name, role, state, kind, &member.peer_address, &member.client_address, &member.id.to_string()]
+            .map(String::from)
+    };
+    let header = ["NAME", "ROLE", "STATE", "KIND", "PEER", "CLIENTS", "ID"].map(String::from);
+    let rows: Vec<_> = std::iter::once(header).chain(roll.members.iter().map(row)).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &[String; 7]| {
+        let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:<0$}  ", width(column)));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+pub async fn recover(data_dir: &Path) -> Result<()> {
+    let recovery = async {
+        let _lock = DirectoryLock::acquire(data_dir)?;
+        rafthouse_keeper::recover(&data_dir.join("keeper")).await
+    };
+    let recovery = recovery.await.with_context(|| format!("cannot recover from {}", data_dir.display()))?;
+    let mut out = std::io::stdout();
+    writeln!(
+        out,
+        "This node is now the only voter, with the log up to entry {}. Start it as before.",
+        recovery.last_index
+    )?;
+    if !recovery.others.is_empty() {
+        writeln!(out, "For each of {}:", recovery.others.join(", "))?;
+        writeln!(out, "  if it is gone for good, run `rafthouse members remove NAME`;")?;
+        writeln!(out, "  otherwise move the folder `keeper` out of its data directory, and start it with --join.")?;
+    }
+    Ok(())
+}
