@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -15,16 +16,38 @@ pub fn sync_count() -> u64 {
     SYNCS.load(Ordering::Relaxed)
 }
 
+/// Writes all of `bytes` at `offset`. They are durable after the next [`sync_file`].
+pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    cfg_select! {
+        simulation => crate::simulation::world().write(bytes, &mut |bytes| file.write_all_at(bytes, offset)),
+        _ => file.write_all_at(bytes, offset),
+    }
+}
+
+/// Like [`write_at`], at the file's own position.
+pub fn write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    cfg_select! {
+        simulation => crate::simulation::world().write(bytes, &mut |bytes| file.write_all(bytes)),
+        _ => file.write_all(bytes),
+    }
+}
+
 /// Makes a file's content and length durable. After an error its unsynced content is unknown: a retry proves nothing.
 pub fn sync_file(file: &File) -> io::Result<()> {
     SYNCS.fetch_add(1, Ordering::Relaxed);
-    file.sync_data()
+    cfg_select! {
+        simulation => crate::simulation::world().sync_file(file),
+        _ => file.sync_data(),
+    }
 }
 
 /// Makes the creations, renames and removals of a directory's entries durable.
 pub fn sync_dir(path: &Path) -> io::Result<()> {
     SYNCS.fetch_add(1, Ordering::Relaxed);
-    File::open(path)?.sync_all()
+    cfg_select! {
+        simulation => crate::simulation::world().sync_dir(path),
+        _ => File::open(path)?.sync_all(),
+    }
 }
 
 /// Syncs the directory that holds `path`.
@@ -43,8 +66,8 @@ pub fn create_dir_all(path: &Path) -> io::Result<()> {
 pub fn write_atomic(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut temporary = path.as_os_str().to_owned();
     temporary.push(TEMPORARY_SUFFIX);
-    let mut file = File::create(&temporary)?;
-    file.write_all(content)?;
+    let file = File::create(&temporary)?;
+    write(&file, content)?;
     sync_file(&file)?;
     fs::rename(&temporary, path)?;
     sync_parent(path)

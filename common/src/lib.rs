@@ -7,3 +7,5 @@ pub mod frame;
 pub mod net;
 pub mod peer;
 pub mod random;
+#[cfg(simulation)]
+pub mod simulation;

@@ -15,6 +15,9 @@ pub struct SystemRandom;
 
 impl Random for SystemRandom {
     fn fill(&self, bytes: &mut [u8]) {
-        getrandom::fill(bytes).expect("the operating system supplies random bytes");
+        cfg_select! {
+            simulation => crate::simulation::world().fill(bytes),
+            _ => getrandom::fill(bytes).expect("the operating system supplies random bytes"),
+        }
     }
 }

@@ -121,7 +121,7 @@ impl Log {
     pub fn draft(table_dir: &Path) -> Result<Self> {
         let file = File::options().read(true).write(true).create(true).truncate(true).open(draft_path(table_dir))?;
         let salt = SystemRandom.next_u64();
-        file.write_all_at(&file_header(salt), 0)?;
+        durable::write_at(&file, &file_header(salt), 0)?;
         Ok(Self { file: Arc::new(file), bytes: HEADER_BYTES, salt })
     }
 
@@ -282,14 +282,14 @@ impl Appender<'_> {
             self.buffer.extend_from_slice(body);
         } else {
             self.flush()?;
-            self.log.file.write_all_at(body, self.flushed)?;
+            durable::write_at(&self.log.file, body, self.flushed)?;
             self.flushed += body.len() as u64;
         }
         Ok(offset + HEADER_BYTES)
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.log.file.write_all_at(&self.buffer, self.flushed)?;
+        durable::write_at(&self.log.file, &self.buffer, self.flushed)?;
         self.flushed += self.buffer.len() as u64;
         self.buffer.clear();
         Ok(())

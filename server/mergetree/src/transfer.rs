@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -176,7 +176,7 @@ impl WideImport {
     fn receive(&mut self, input: &mut &[u8]) -> Result<()> {
         while let Some((name, bytes)) = self.expected.front() {
             let piece = take(input, bytes - self.hasher.bytes());
-            self.directory.append(name)?.write_all(piece)?;
+            self.directory.append(name, piece)?;
             self.hasher.update(piece);
             if self.hasher.bytes() < *bytes {
                 break;

@@ -46,7 +46,10 @@ impl Tasks {
             let _membership = membership;
             if stop.is_cancelled() { Err(error!(ABORTED, "The table is closed")) } else { work() }
         };
-        let outcome = self.runtime.spawn_blocking(work).await;
+        let outcome = cfg_select! {
+            simulation => self.runtime.spawn(rafthouse_common::simulation::blocking(work)).await,
+            _ => self.runtime.spawn_blocking(work).await,
+        };
         outcome.unwrap_or_else(|failure| Err(error!(LOGICAL_ERROR, "Background work failed: {failure}")))
     }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use rafthouse_common::durable;
 use rafthouse_common::random::{Random, SystemRandom};
 use rafthouse_types::Result;
 use serde::{Deserialize, Serialize};
@@ -75,9 +76,12 @@ impl Directory {
         self.with_file(name, File::open)
     }
 
-    /// Opens a file for appending, and creates it if need be.
-    pub fn append(&self, name: &str) -> io::Result<File> {
-        self.with_file(name, |path| File::options().append(true).create(true).open(path))
+    /// Adds to a file, and creates it if need be. Gives the file, for a sync.
+    pub fn append(&self, name: &str, bytes: &[u8]) -> io::Result<File> {
+        self.with_file(name, |path| {
+            let file = File::options().append(true).create(true).open(path)?;
+            durable::write(&file, bytes).map(|()| file)
+        })
     }
 
     pub fn is_published(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::thread;
@@ -26,7 +26,7 @@ const PRIMARY_INDEX: &str = "primary.idx";
 /// The frame, the offset in it, and the granule's rows.
 const MARK_BYTES: usize = 3 * size_of::<u64>();
 /// Syncs that are in flight together share the file system's journal commits.
-const SYNC_THREADS: usize = 8;
+const SYNC_THREADS: usize = if cfg!(simulation) { 1 } else { 8 };
 
 pub fn frames_file(stream_name: &str) -> String {
     format!("{stream_name}.bin")
@@ -62,7 +62,7 @@ pub(super) fn complete(
     let mut checksums = Checksums::default();
     let mut write = |name: &str, content: &[u8]| {
         checksums.0.insert(name.into(), Entry { stored: Digest::of(content), decoded: None });
-        directory.append(name)?.write_all(content)
+        directory.append(name, content).map(drop)
     };
     write(COUNT, keys.granule_rows.iter().sum::<u64>().to_string().as_bytes())?;
     if !schema.partition_key().is_empty() {
@@ -83,8 +83,8 @@ pub(super) fn complete(
         let (stored, decoded) = (Digest::from_hasher(&stream.stored), Digest::from_hasher(&stream.decoded));
         checksums.0.insert(frames_file(name), Entry { stored, decoded: Some(decoded) });
     }
-    directory.append(COLUMNS)?.write_all(schema.columns_text().as_bytes())?;
-    directory.append(CHECKSUMS)?.write_all(&checksums.encode())?;
+    directory.append(COLUMNS, schema.columns_text().as_bytes())?;
+    directory.append(CHECKSUMS, &checksums.encode())?;
     sync(home, &directory)?;
     assemble(home, directory, keys, &checksums)
 }
@@ -187,12 +187,13 @@ fn read_verified(directory: &Directory, name: &str, hash: u128) -> Result<Vec<u8
 
 fn sync(home: &Home, directory: &Directory) -> io::Result<()> {
     let names = files(&home.schema);
+    let sync_all = |names: &[String]| names.iter().try_for_each(|name| durable::sync_file(&directory.open(name)?));
+    let (own, others) = names.split_at(names.len().div_ceil(SYNC_THREADS));
     thread::scope(|scope| {
-        let spawned = names.chunks(names.len().div_ceil(SYNC_THREADS)).map(|names| {
-            let sync_all = || names.iter().try_for_each(|name| durable::sync_file(&directory.open(name)?));
-            thread::Builder::new().name("part-sync".into()).spawn_scoped(scope, sync_all)
-        });
-        let threads = spawned.collect::<io::Result<Vec<_>>>()?;
+        let spawn =
+            |names| thread::Builder::new().name("part-sync".into()).spawn_scoped(scope, move || sync_all(names));
+        let threads = others.chunks(own.len()).map(spawn).collect::<io::Result<Vec<_>>>()?;
+        sync_all(own)?;
         threads.into_iter().try_for_each(|thread| thread.join().expect("syncing does not panic"))
     })?;
     durable::sync_dir(&directory.path())?;

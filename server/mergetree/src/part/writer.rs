@@ -2,7 +2,6 @@
 //!
 //! A part begins in memory, and moves to a directory once it is too large to be a small one.
 
-use std::io::Write;
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
@@ -74,8 +73,7 @@ impl StreamWriter {
     }
 
     fn flush(&mut self, directory: &Directory, name: &str) -> Result<()> {
-        let (mut file, before) = (directory.append(&wide::frames_file(name))?, self.stored.bytes());
-        file.write_all(&self.frames)?;
+        let (file, before) = (directory.append(&wide::frames_file(name), &self.frames)?, self.stored.bytes());
         self.stored.update(&mem::take(&mut self.frames));
         if before / SYNC_BYTES != self.stored.bytes() / SYNC_BYTES {
             durable::sync_file(&file)?;

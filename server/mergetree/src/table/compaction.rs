@@ -15,7 +15,11 @@ use crate::log::{Edit, Log, Stored};
 use crate::part::{Content, Place};
 
 /// The log is compacted when it is this much more than twice as large as it needs to be.
-const SLACK_BYTES: u64 = if cfg!(test) { 64 << 10 } else { 8 << 20 };
+const SLACK_BYTES: u64 = cfg_select! {
+    simulation => 4 << 10,
+    test => 64 << 10,
+    _ => 8 << 20,
+};
 /// About what the log spends on naming one part.
 const ENTRY_BYTES: u64 = 128;
 
@@ -70,6 +74,7 @@ impl Table {
             appender.edit(&Edit::Publish { parts, consumed: Vec::new() })
         })?;
         draft.install(&self.home.dir)?;
+        tracing::debug!(table = ?self.home.dir, "replaced the part log");
         durable::sync_dir(&self.home.dir).map_err(|cause| journal.fail(cause.into()))?;
 
         for part in &live {

@@ -72,9 +72,11 @@ impl Replica {
     fn answer_duplicates(&self, group: &mut Vec<Statement>) {
         let tree = self.tree();
         let Ok(log_end) = log::end(&tree, &self.layout) else { return };
+        let statements = group.len();
         let is_known =
             |statement: &mut Statement| statement.block_id.is_some_and(|id| tree.exists(&self.layout.block(id)));
         for statement in group.extract_if(.., is_known) {
+            tracing::trace!(is_shared = statements > 1, "found a duplicate");
             statement.answer(Ok(Verdict { inserted: Inserted::Duplicate, log_end }));
         }
     }
@@ -93,10 +95,12 @@ impl Replica {
             stage = issuer.open();
             false
         });
+        tracing::trace!(%stage, statements = group.len(), "staging an insert");
         let commit = async {
             let given_up = || Failure::Passing(error!(ABORTED, "a statement was given up"));
             let staged = unless_abandoned(group, self.stage(stage, &parts, &roster, quorum));
             let holders = staged.await.ok_or_else(given_up)??;
+            tracing::trace!(%stage, ?holders, "staged an insert");
             // Sent without a quorum, the commit's outcome would be unknown for as long as that lasts.
             unless_abandoned(group, self.keeper_quorum()).await.ok_or_else(given_up)?;
             if group.iter().any(|statement| statement.ticket.enter(Phase::Committing) == Phase::Abandoned) {
@@ -107,6 +111,7 @@ impl Replica {
                 Transaction { stage, parts: &parts, group, roster: &roster, holders, copies, schema_version };
             let (ops, last_entry) = transaction.ops(&self.layout, activation.fence(), self.cluster.now_ms());
             let committed = activation.session.multi(ops).await.map_err(judge)?;
+            tracing::trace!(%stage, "committed an insert");
             Ok((committed.zxid, committed[last_entry].number().expect("it is sequential") + 1))
         };
         let outcome = commit.await;
@@ -197,6 +202,7 @@ fn too_few(available: usize, required: usize) -> Error {
 }
 
 fn judge(error: keeper::Error) -> Failure {
+    tracing::debug!(%error, "a commit failed");
     match error {
         keeper::Error::OutcomeUnknown => Failure::Final(error!(UNKNOWN_STATUS_OF_INSERT, "The keeper stopped")),
         keeper::Error::TooLarge { .. } => Failure::Final(error!(TOO_MANY_PARTS, "Too many partitions: {error}")),

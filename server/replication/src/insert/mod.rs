@@ -152,6 +152,7 @@ impl Replica {
             Ok(())
         };
         let _ = timeout_at(deadline, self.tasks.guard(visible)).await;
+        tracing::trace!("acknowledging an insert");
         Ok(inserted)
     }
 

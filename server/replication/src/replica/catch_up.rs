@@ -79,6 +79,7 @@ impl Replica {
                     let part = self.fetch(&mut donors, &name).await?;
                     fetched.push((name, part));
                 }
+                tracing::debug!(parts = fetched.len(), "fetched missing commits");
                 self.apply(&steps[..plan.steps], fetched).await?;
                 return Ok(Pass::Advanced);
             }

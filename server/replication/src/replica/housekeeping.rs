@@ -48,6 +48,7 @@ impl Replica {
         drop(tree);
         self.on_disk(|storage| storage.sync()).await?;
         if !ops.is_empty() {
+            tracing::trace!(pointer = cursor.applied, "recording a checkpoint");
             activation.commit(ops).await?;
         }
         // Any commit of a finished stage is below `end`. Under load the cursor was short of it, and has passed it now.
@@ -55,6 +56,7 @@ impl Replica {
             finished.clear();
         }
         if !finished.is_empty() {
+            tracing::debug!(stages = finished.len(), "discarding stages");
             self.on_disk(move |storage| {
                 storage.sync()?;
                 finished.into_iter().for_each(|stage| storage.discard(stage));

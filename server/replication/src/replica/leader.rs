@@ -135,13 +135,17 @@ impl Replica {
             ops.extend(
                 merges.iter().map(|it| Op::create_sequential(layout.table("log/log-"), log::merge_entry(&header, it))),
             );
+            tracing::debug!(merges = merges.len(), "assigning merges");
             match activation.session.multi(ops).await {
                 Ok(committed) => {
                     let last = committed.results.last().and_then(|entry| entry.number()).expect("it is sequential");
                     return Ok((outlook, last + 1));
                 }
                 Err(error) if lost_race(&error) && error.failed_op().is_some_and(|(index, _)| index == 1) => {}
-                Err(error) => return Err(keeper_error(error)),
+                Err(error) => {
+                    tracing::debug!(%error, "a former leader's merges were refused");
+                    return Err(keeper_error(error));
+                }
             }
         }
     }

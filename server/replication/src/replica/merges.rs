@@ -25,7 +25,8 @@ pub(crate) struct MergeSlots {
 
 impl Default for MergeSlots {
     fn default() -> Self {
-        let half = std::thread::available_parallelism().map_or(1, NonZero::get).div_ceil(2);
+        let cores = if cfg!(simulation) { 4 } else { std::thread::available_parallelism().map_or(1, NonZero::get) };
+        let half = cores.div_ceil(2);
         Self { small: Semaphore::new(half), large: Semaphore::new(half) }
     }
 }
@@ -80,7 +81,9 @@ impl Replica {
             Err(error) => self.fetch_result(&merge.into).await.ok_or(error)?,
         };
         let name = merge.into.clone();
-        self.on_disk(|storage| storage.publish(vec![(name, Source::New(part))])).await
+        self.on_disk(|storage| storage.publish(vec![(name, Source::New(part))])).await?;
+        tracing::debug!(part = %merge.into, "published a merge");
+        Ok(())
     }
 
     async fn merge_locally(&self, sources: Vec<Arc<Part>>) -> Result<NewPart> {

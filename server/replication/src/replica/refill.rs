@@ -55,6 +55,7 @@ impl Replica {
     }
 
     pub(super) async fn refill(self: &Arc<Self>, activation: &Activation) {
+        tracing::info!(replica = self.layout.own_path(), "refilling a replica");
         loop {
             let (checkpoint, end) = self.persist("read a checkpoint", || async { self.refill_goal() }).await;
             self.persist("refill", || self.fetch_lacking(&checkpoint)).await;
@@ -110,6 +111,8 @@ impl Replica {
             Ok(durable::sync_parent(&marker)?)
         })
         .await?;
-        activation.commit([Op::set(self.layout.own("is_lost"), "0")]).await.map(drop)
+        activation.commit([Op::set(self.layout.own("is_lost"), "0")]).await?;
+        tracing::info!(replica = self.layout.own_path(), "refilled a replica");
+        Ok(())
     }
 }

@@ -12,10 +12,10 @@ use crate::record::sequence_number;
 use crate::roster::{Registration, Roster, withdrawal};
 
 /// So that a replica which refills finds the log where its checkpoint left off.
-const ENTRIES_KEPT: u64 = 1_000;
+const ENTRIES_KEPT: u64 = if cfg!(simulation) { 5 } else { 1_000 };
 
 /// A replica this far behind is marked lost, and no longer holds back trimming.
-const LAG_MAX: u64 = 100_000;
+const LAG_MAX: u64 = if cfg!(simulation) { 30 } else { 100_000 };
 
 /// A client's retry must find its id, however many inserts came between.
 const BLOCK_AGE_MIN: Duration = Duration::from_secs(300);
@@ -37,6 +37,7 @@ pub fn trim_log(tree: &Tree, layout: &Layout) -> Result<Vec<Op>> {
     let (cut, lagging) = log_cut(&roster, log::end(tree, layout)?);
     let mut ops = Vec::new();
     for Registration { name, host, epoch, .. } in lagging {
+        tracing::warn!(replica = layout.replica_path(name), "marking a replica as lost, since it is far behind");
         ops.push(Op::set_if_version(layout.of(name, "host"), host.to_text(), *epoch));
         ops.push(Op::set(layout.of(name, "is_lost"), "1"));
         ops.extend(withdrawal(tree, layout, name));

@@ -16,7 +16,7 @@ use crate::cluster::Cluster;
 use crate::replica::Replica;
 
 /// Lets go of the parts kept for a node that vanished without closing its connection.
-const IDLE_MAX: Duration = Duration::from_secs(600);
+const IDLE_MAX: Duration = Duration::from_secs(if cfg!(simulation) { 12 } else { 600 });
 
 pub async fn serve(cluster: Arc<Cluster>, mut connections: mpsc::Receiver<Connection>) {
     while let Some(connection) = connections.recv().await {
@@ -70,7 +70,9 @@ impl Visit {
                 });
                 let outcome = staged.await;
                 drop(arrival);
-                self.reply(outcome).await
+                self.reply(outcome).await?;
+                tracing::trace!(%stage, "holding a stage");
+                Ok(())
             }
             Ask::Settle(settled) => {
                 replica.record_settled(settled);
@@ -99,6 +101,7 @@ impl Visit {
             replica.tasks.blocking(move || part.ok_or_else(|| error!(NO_SUCH_DATA_PART, "It is gone"))?.export());
         match export.await {
             Ok(export) => {
+                tracing::debug!(part = %name, "sending a part");
                 self.connection.writer.queue(&to_reply(Ok(())))?;
                 send_part(&mut self.connection, replica, export, false).await?;
                 promptly(self.connection.writer.flush()).await
