@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 const FORMAT: Format = Format { name: "the node's identity", version: 1 };
 const FILE: &str = "identity";
+/// What a directory may hold before its first start has succeeded.
+const BEFORE_IDENTITY: [&str; 4] = ["lock", "keeper", "identity.tmp", "lost+found"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
@@ -26,18 +28,37 @@ pub struct Wanted {
     pub peer_port: u16,
 }
 
+/// A node clears out what it takes for its own leftovers, so it must not move in among someone's files.
+pub fn check_is_ours(data_dir: &Path) -> Result<()> {
+    if !data_dir.try_exists()? || data_dir.join(FILE).try_exists()? {
+        return Ok(());
+    }
+    for entry in fs::read_dir(data_dir)? {
+        let name = entry?.file_name();
+        let is_ours = BEFORE_IDENTITY.iter().any(|ours| name == *ours);
+        ensure!(is_ours, "it holds {name:?} and is not a node's directory: choose a new or empty one with --data-dir");
+    }
+    Ok(())
+}
+
 impl Identity {
-    pub fn establish(data_dir: &Path, wanted: Wanted) -> Result<Self> {
-        let path = data_dir.join(FILE);
-        let stored = match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            read => Some(FORMAT.decode(&read?).with_context(|| format!("cannot read {}", path.display()))?),
-        };
-        let identity = Self::reconcile(stored.as_ref(), wanted)?;
-        if stored.as_ref() != Some(&identity) {
-            durable::write_atomic(&path, &FORMAT.encode(&identity))?;
+    pub fn resolve(data_dir: &Path, wanted: Wanted) -> Result<Self> {
+        Self::reconcile(Self::load(data_dir)?.as_ref(), wanted)
+    }
+
+    pub fn store(&self, data_dir: &Path) -> Result<()> {
+        if Self::load(data_dir)?.as_ref() != Some(self) {
+            durable::write_atomic(&data_dir.join(FILE), &FORMAT.encode(self))?;
         }
-        Ok(identity)
+        Ok(())
+    }
+
+    fn load(data_dir: &Path) -> Result<Option<Self>> {
+        let path = data_dir.join(FILE);
+        match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => Ok(Some(FORMAT.decode(&read?).with_context(|| format!("cannot read {}", path.display()))?)),
+        }
     }
 
     fn reconcile(stored: Option<&Self>, wanted: Wanted) -> Result<Self> {
@@ -65,7 +86,9 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let start = |name: Option<&str>, shard, is_server| {
             let wanted = Wanted { name: name.map(String::from), shard, is_server, peer_port: 7 };
-            Identity::establish(dir.path(), wanted).map(|it| (it.name, it.shard)).map_err(|error| error.to_string())
+            let identity = Identity::resolve(dir.path(), wanted).map_err(|error| error.to_string())?;
+            identity.store(dir.path()).unwrap();
+            Ok::<_, String>((identity.name, identity.shard))
         };
         assert_eq!(start(None, None, false), Ok(("node-7".into(), None)));
         assert_eq!(start(Some("node-7"), Some(2), true), Ok(("node-7".into(), Some(2))));

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::cli::{LOOPBACK, NodeFlags, TableFlags};
-use crate::identity::{Identity, Wanted};
+use crate::identity::{self, Identity, Wanted};
 use crate::{http, process};
 
 /// How long running requests may take to finish once a stop is asked for.
@@ -63,6 +63,7 @@ pub async fn run(flags: NodeFlags, table_flags: Option<TableFlags>) -> Result<()
 }
 
 fn claim_data_dir(flags: &NodeFlags, tables: Option<&TableFlags>) -> Result<(DirectoryLock, Identity)> {
+    identity::check_is_ours(&flags.data_dir)?;
     durable::create_dir_all(&flags.data_dir)?;
     let lock = DirectoryLock::acquire(&flags.data_dir)?;
     let wanted = Wanted {
@@ -71,7 +72,7 @@ fn claim_data_dir(flags: &NodeFlags, tables: Option<&TableFlags>) -> Result<(Dir
         is_server: tables.is_some(),
         peer_port: flags.peer_port,
     };
-    Ok((lock, Identity::establish(&flags.data_dir, wanted)?))
+    Ok((lock, Identity::resolve(&flags.data_dir, wanted)?))
 }
 
 impl Node {
@@ -88,6 +89,8 @@ impl Node {
             ..Config::new(flags.data_dir.join("keeper"), &identity.name)
         };
         let keeper = Keeper::start(config, environment.clone()).await.context("cannot start the keeper")?;
+        // Only now, so that a start that fails on a port in use fixes no name.
+        identity.store(&flags.data_dir)?;
         let Some((TableFlags { tcp_port, time_zone, .. }, shard)) = tables.zip(identity.shard) else {
             return Ok(Self { keeper, tables: None });
         };

@@ -158,6 +158,16 @@ def test_a_port_in_use_is_named(tmp_path, flag):
             assert_stops_with(node, f":{node.flags[flag]}")
 
 
+def test_a_folder_with_other_files_is_left_alone(tmp_path):
+    with Cluster(tmp_path, size=1, started=False) as cluster:
+        [node] = cluster.nodes
+        notes = node.data_dir / "tmp" / "notes.txt"
+        notes.parent.mkdir(parents=True)
+        notes.write_text("keep")
+        assert_stops_with(node, "--data-dir")
+        assert sorted(node.data_dir.rglob("*")) == [notes.parent, notes]
+
+
 def test_two_processes_cannot_share_a_data_folder(tmp_path):
     with Cluster(tmp_path / "first", size=1) as first, Cluster(tmp_path / "second", size=1, started=False) as second:
         [owner], [intruder] = first.nodes, second.nodes

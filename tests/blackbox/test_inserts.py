@@ -37,6 +37,7 @@ def test_a_repeat_is_known_by_its_values_not_its_text(cluster, table):
     first, second, _ = cluster.nodes
     table.insert(first, [1, 2])
     assert second.post(f"INSERT INTO {table} VALUES (0, 1), (0, 2)").deduplicated
+    assert second.post(f"INSERT INTO {table} (id, p) VALUES (1, 0), (2, 0)").deduplicated
 
 
 def test_the_same_insert_racing_on_all_replicas_is_stored_once(cluster, table):

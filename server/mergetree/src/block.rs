@@ -65,9 +65,11 @@ impl Block {
         ((start >> 64) as u64, start as u64)
     }
 
+    /// `None` if the prefix is the whole key. Comparing two empty slices would still call `memcmp`, which is slow on
+    /// their dangling pointers.
     #[inline]
-    pub fn key_rest(&self, row: usize) -> &[u8] {
-        self.key(row).get(size_of::<KeyPrefix>()..).unwrap_or_default()
+    pub fn key_rest(&self, row: usize) -> Option<&[u8]> {
+        self.key(row).get(size_of::<KeyPrefix>()..).filter(|rest| !rest.is_empty())
     }
 
     pub fn memory_bytes(&self) -> u64 {

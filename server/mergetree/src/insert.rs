@@ -216,7 +216,7 @@ fn write_sorted(
     }
     let rest = |entry: &SortEntry| used[entry.block as usize].key_rest(entry.row as usize);
     let order = |a: &SortEntry, b: &SortEntry| {
-        a.prefix.cmp(&b.prefix).then_with(|| rest(a).cmp(rest(b))).then((a.block, a.row).cmp(&(b.block, b.row)))
+        a.prefix.cmp(&b.prefix).then_with(|| rest(a).cmp(&rest(b))).then((a.block, a.row).cmp(&(b.block, b.row)))
     };
     if entries.len() < PARALLEL_ROWS_MIN {
         entries.sort_unstable_by(order);

@@ -6,6 +6,9 @@ use rafthouse_types::{DataType, Result, TimeZone, Value, bail, row_binary, text}
 
 use crate::KeyExpr;
 
+/// With its block numbers, a part's name must fit the 255 bytes of a file name.
+const ID_BYTES_MAX: usize = 160;
+
 /// The content of `partition.dat`. Fails unless the key can hold the values.
 pub fn encode(key: &[KeyExpr], values: &[Value]) -> Result<Vec<u8>> {
     if key.len() != values.len() {
@@ -38,7 +41,11 @@ pub fn id(key: &[KeyExpr], values: &[Value]) -> Result<String> {
         (Value::Int(number), _) => Some(number.to_string()),
         _ => None,
     });
-    Ok(readable.collect::<Option<Vec<_>>>().map_or_else(|| hashed_id(&values), |elements| elements.join("-")))
+    let id = readable.collect::<Option<Vec<_>>>().map_or_else(|| hashed_id(&values), |elements| elements.join("-"));
+    if id.len() > ID_BYTES_MAX {
+        bail!(INVALID_PARTITION_VALUE, "The partition id {id} is over {ID_BYTES_MAX} bytes: use a shorter key");
+    }
+    Ok(id)
 }
 
 fn hashed_id(values: &[Value]) -> String {

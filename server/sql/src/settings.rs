@@ -60,7 +60,7 @@ macro_rules! settings {
 }
 
 settings! {
-    /// How many replicas must have synced an insert before it is acknowledged; `auto` is a majority. 0 is a majority
+    /// How many replicas must have synced an insert before it is acknowledged; `'auto'` is a majority. 0 is a majority
     /// too, and at least two unless the table is on one node.
     insert_quorum: Replicas = Quorum::Default;
     /// The deadline of a replicated insert, in milliseconds from the end of its data.

@@ -5,6 +5,7 @@ mod nodes;
 use std::fmt::Write;
 
 use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::nodes::DemoNode;
 use crate::process;
@@ -19,6 +20,7 @@ const SAMPLE_ROWS: u32 = 100_000;
 
 pub async fn run(base_port: u16) -> Result<()> {
     let stop_requested = process::stop_requested()?;
+    let mut terminal_closed = signal(SignalKind::hangup())?;
     let dir = tempfile::Builder::new().prefix("rafthouse-demo-").tempdir()?;
     let mut nodes = DemoNode::start_three(dir.path(), base_port)?;
     let showing = async {
@@ -27,6 +29,7 @@ pub async fn run(base_port: u16) -> Result<()> {
     };
     let outcome = tokio::select! {
         () = stop_requested => Ok(()),
+        _ = terminal_closed.recv() => Ok(()),
         outcome = showing => outcome,
     };
     for node in &mut nodes {

@@ -1,7 +1,10 @@
 //! Reads a request's URL and headers by ClickHouse's rules.
 
+use std::net::IpAddr;
+
 use axum::http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HOST, ORIGIN};
 use axum::http::request::Parts;
+use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -119,14 +122,17 @@ fn text(what: &str, bytes: Vec<u8>) -> Result<String> {
     String::from_utf8(bytes).map_err(|_| error!(BAD_REQUEST_PARAMETER, "{what} is not valid UTF-8"))
 }
 
-/// A browser lets any page send a form to a loopback port, and names that page's origin when it does.
+/// A browser lets any page send a form to a loopback port, and names that page's origin when it does. A page can also
+/// point its own domain at loopback, which leaves only the Host header to give it away.
 fn check_origin(headers: &HeaderMap) -> Result<()> {
-    if headers.contains_key(ORIGIN) {
-        let host = headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-        let is_loopback = ["127.0.0.1", "localhost", "[::1]"].contains(&host.rsplit_once(':').map_or(host, |it| it.0));
-        if !is_loopback || headers[ORIGIN] != format!("http://{host}") {
-            bail!(ACCESS_DENIED, "A web page of another origin cannot run queries");
-        }
+    let authority = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let is_local =
+        |host: &str| host.eq_ignore_ascii_case("localhost") || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+    if headers.contains_key(HOST) && !authority.as_ref().is_some_and(|authority| is_local(authority.host())) {
+        bail!(ACCESS_DENIED, "This node listens on loopback: the Host header must be localhost or an IP address");
+    }
+    if headers.get(ORIGIN).is_some_and(|origin| authority.is_none_or(|own| *origin != format!("http://{own}"))) {
+        bail!(ACCESS_DENIED, "A web page of another origin cannot run queries");
     }
     Ok(())
 }
@@ -168,8 +174,9 @@ mod tests {
     use super::*;
 
     fn parse(query: &str, headers: &[(&str, &str)]) -> Result<Call> {
-        let request = axum::http::Request::post(format!("/?{query}")).header(HOST, "localhost:8123");
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request = axum::http::Request::post(format!("/?{query}"));
+        let headers = headers.iter().chain([&("Host", "localhost:8123")]);
+        let request = headers.fold(request, |request, (name, value)| request.header(*name, *value));
         Call::parse(&request.body(()).unwrap().into_parts().0)
     }
 
@@ -191,6 +198,7 @@ mod tests {
             ("", &[("X-ClickHouse-User", "admin")], Code::AUTHENTICATION_FAILED),
             ("", &[("Authorization", "Basic ZGVmYXVsdDp4")], Code::AUTHENTICATION_FAILED),
             ("", &[("Content-Encoding", "gzip")], Code::NOT_IMPLEMENTED),
+            ("", &[("Host", "rebound.invalid:8123")], Code::ACCESS_DENIED),
             ("", &[("Origin", "http://localhost:3000")], Code::ACCESS_DENIED),
         ] {
             assert_eq!(parse(query, headers).unwrap_err().code, code, "{query} {headers:?}");

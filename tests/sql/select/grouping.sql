@@ -45,3 +45,8 @@ SELECT count() FROM (SELECT s, sum(a) FROM t GROUP BY s);
 SELECT 7 FROM (SELECT sum(a) FROM t);
 SELECT n, count() FROM (SELECT s, count() AS n FROM t GROUP BY s) GROUP BY n ORDER BY n;
 SELECT number % 3 AS k, count(), sum(number) FROM numbers(100000) GROUP BY k ORDER BY k;
+
+-- DISTINCT stops at its LIMIT, even on an endless table.
+SELECT count() FROM (SELECT DISTINCT number % 3 FROM system.numbers LIMIT 3) SETTINGS max_execution_time = 20;
+SELECT count() FROM (SELECT DISTINCT intDiv(number, 20000) FROM numbers(200000) LIMIT 4 OFFSET 3);
+SELECT count() FROM (SELECT * FROM (SELECT DISTINCT intDiv(number, 20000) AS x FROM numbers(200000)) WHERE x > 6 LIMIT 2);

@@ -30,3 +30,13 @@ SELECT n FROM (SELECT n FROM large ORDER BY n DESC) WHERE n % 100000 = 1;
 
 INSERT INTO large SELECT number, '' FROM numbers(3) SETTINGS max_partitions_per_insert_block = 2;
 SELECT count() FROM large;
+
+-- Text that does not parse is an error, and only a NULL stands for the default.
+CREATE TABLE staging (a UInt8, v Nullable(String)) ENGINE = MergeTree ORDER BY a;
+INSERT INTO staging VALUES (1, '12'), (2, NULL), (3, '7'), (4, 'n/a');
+CREATE TABLE typed (a UInt8, i Int32 DEFAULT 5, d Date) ENGINE = MergeTree ORDER BY a;
+INSERT INTO typed (a, i) SELECT a, v FROM staging;
+INSERT INTO typed (a, d) SELECT a, v FROM staging WHERE a = 4;
+INSERT INTO typed (a, i) SELECT a, v FROM staging WHERE a < 4;
+INSERT INTO typed (a, i) SELECT 9, NULL;
+SELECT * FROM typed ORDER BY a;

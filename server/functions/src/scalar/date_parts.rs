@@ -9,7 +9,7 @@ use super::{Entry, Family, cast};
 use crate::{
     Typed,
     call::Call,
-    number::{Number, integer},
+    number::{self, Number, integer},
     parameter::{DATE, INTEGER, Parameter, STRING, TIME, ZONE},
 };
 
@@ -86,11 +86,18 @@ pub fn map_days<R: Number>(
 ) -> Result<Typed> {
     let is_date = *call.type_of(0) == DataType::Date;
     call.returns(result, move |input| {
-        Ok(if is_date {
-            input.map(|day: u16| map(day.into()))
+        let days =
+            if is_date { input.map::<u16, i32>(i32::from) } else { input.map(|t: u32| local_day(zone, t.into())) };
+        let days = number::values::<i32>(&days);
+        let (first, last) =
+            days.iter().fold((i32::MAX, i32::MIN), |(first, last), &day| (first.min(day), last.max(day)));
+        // A batch mostly spans far fewer days than it has rows.
+        Ok(number::array::<R>(if i64::from(last) - i64::from(first) < days.len() as i64 / 2 {
+            let table: Vec<_> = (first..=last).map(&map).collect();
+            days.iter().map(|day| table[(day - first) as usize]).collect::<Vec<_>>()
         } else {
-            input.map(|t: u32| map(local_day(zone, t.into())))
-        })
+            days.iter().map(|&day| map(day)).collect()
+        }))
     })
 }
 

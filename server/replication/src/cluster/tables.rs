@@ -132,6 +132,9 @@ fn creation(tree: &Tree, layout: &Layout, definition: &ReplicaDefinition, host: 
         has_history = log::end(tree, layout)? > 0;
     } else {
         check_outside_other_tables(tree, layout.path())?;
+        if let Some(taken) = owned_nodes().map(|node| layout.table(node)).find(|path| tree.exists(path)) {
+            bail!(BAD_ARGUMENTS, "A table at {} would need the znode {taken}, which is in use", layout.path());
+        }
         ops.extend(Op::create_path(layout.path()));
         ops.extend(definition.schema_nodes().map(|(node, data)| Op::create(layout.table(node), data)));
         ops.extend(TABLE_NODES.map(|node| Op::create(layout.table(node), "")));

@@ -1,8 +1,9 @@
 //! Limits on the memory that sorts and aggregations hold. They spill to disk at a limit, and fail if they cannot.
 
-use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{fmt, fs};
 
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
@@ -11,7 +12,13 @@ use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool
 pub fn node_limit() -> usize {
     // SAFETY: sysconf only reads system constants.
     let (pages, page_size) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
-    (pages as usize).saturating_mul(page_size as usize) / 2
+    let physical = (pages as usize).saturating_mul(page_size as usize);
+    // A container or a systemd unit may have less. A group without a limit says `max`.
+    let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let groups =
+        membership.lines().filter_map(|line| line.strip_prefix("0::")).flat_map(|own| Path::new(own).ancestors());
+    let limit = |group: &Path| fs::read_to_string(format!("/sys/fs/cgroup{}/memory.max", group.display())).ok();
+    groups.filter_map(|group| limit(group)?.trim().parse().ok()).fold(physical, usize::min) / 2
 }
 
 /// One query's share of the node's pool.

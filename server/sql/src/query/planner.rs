@@ -26,6 +26,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::aggregate_statistics::AggregateStatistics;
 use datafusion::physical_optimizer::combine_partial_final_agg::CombinePartialFinalAggregate;
 use datafusion::physical_optimizer::limit_pushdown::LimitPushdown;
+use datafusion::physical_optimizer::limited_distinct_aggregation::LimitedDistinctAggregation;
 use datafusion::physical_optimizer::projection_pushdown::ProjectionPushdown;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
@@ -67,6 +68,8 @@ impl Planner {
             runtime,
             rules: vec![
                 Arc::new(AggregateStatistics::new()),
+                Arc::new(ProjectionPushdown::new()),
+                Arc::new(LimitedDistinctAggregation::new()),
                 Arc::new(Distribute),
                 Arc::new(CombinePartialFinalAggregate::new()),
                 Arc::new(LimitPushdown::new()),

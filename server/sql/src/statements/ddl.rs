@@ -92,7 +92,9 @@ fn check_hosts(hosts: &[HostStatus]) -> Result<()> {
         |HostStatus { member, .. }: &HostStatus| format!("{} [{}:{}]", member.name, member.host, member.tcp_port);
     for host in hosts {
         if let Some(Err(cause)) = &host.outcome {
-            return Err(cause.clone().context(format_args!("There was an error on {}", label(host))));
+            let done: Vec<_> = hosts.iter().filter(|host| host.outcome == Some(Ok(()))).map(label).collect();
+            let done = if done.is_empty() { String::new() } else { format!(" (it succeeded on {})", done.join(", ")) };
+            return Err(cause.clone().context(format_args!("There was an error on {}{done}", label(host))));
         }
     }
     let unfinished: Vec<_> =

@@ -86,7 +86,8 @@ impl Ingest {
 struct Content {
     hasher: ContentHasher,
     schema: SchemaRef,
-    /// Places among the insert's columns.
+    /// Places among the insert's columns, in the table's order, so that the order of a column list does not count.
+    places: Vec<usize>,
     flagged: Vec<usize>,
 }
 
@@ -94,10 +95,12 @@ impl Content {
     fn new(defaults: &Defaults, given: &[usize]) -> Self {
         let mut is_computed = vec![false; defaults.columns().len()];
         defaults.computed().for_each(|column| is_computed[column] = true);
-        let flagged: Vec<_> = (0..given.len()).filter(|&place| is_computed[given[place]]).collect();
-        let values = given.iter().map(|&column| defaults.columns()[column].clone());
+        let mut places: Vec<_> = (0..given.len()).collect();
+        places.sort_unstable_by_key(|&place| given[place]);
+        let flagged: Vec<_> = places.iter().copied().filter(|&place| is_computed[given[place]]).collect();
+        let values = places.iter().map(|&place| defaults.columns()[given[place]].clone());
         let columns: Vec<_> = values.chain(flagged.iter().map(|_| Column::new("", DataType::UInt8))).collect();
-        Self { hasher: ContentHasher::new(&columns), schema: arrow_schema(&columns), flagged }
+        Self { hasher: ContentHasher::new(&columns), schema: arrow_schema(&columns), places, flagged }
     }
 
     fn update(&mut self, rows: &Rows) -> Result<()> {
@@ -107,7 +110,7 @@ impl Content {
                 None => UInt8Array::from_value(0, rows.batch.num_rows()),
             })
         });
-        let arrays = rows.batch.columns().iter().cloned().chain(flags).collect();
+        let arrays = self.places.iter().map(|&place| rows.batch.column(place).clone()).chain(flags).collect();
         self.hasher.update(&RecordBatch::try_new(self.schema.clone(), arrays)?)
     }
 }

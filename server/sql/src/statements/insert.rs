@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, Scalar};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::kernels::zip::zip;
+use arrow::compute::{filter, interleave};
 use bytes::Bytes;
 use datafusion::logical_expr::ident;
 use futures::stream::BoxStream;
@@ -155,23 +155,31 @@ struct Conversion {
 
 impl Conversion {
     fn new(from: &DataType, to: &Column, context: &Context) -> Result<Self> {
-        let (input, target) =
-            (Column::new("value", from.clone()), to.data_type.clone().nullable_if(from.is_nullable()));
-        let typed = cast(Typed::new(ident(&input.name), from.clone()), &target, context)?;
+        // A cast to Nullable turns text that does not parse into NULL, which would then pass for no value.
+        let from = if to.data_type.is_nullable() { from } else { from.non_nullable() };
+        let input = Column::new("value", from.clone());
+        let typed = cast(Typed::new(ident(&input.name), from.clone()), &to.data_type, context)?;
         Ok(Self { program: Program::compile(&typed, &[input])?, to: to.clone() })
     }
 
     fn run(&self, array: &ArrayRef) -> Result<(ArrayRef, Option<BooleanBuffer>)> {
         let Column { name, data_type } = &self.to;
-        let converted = self.program.run(vec![array.clone()], array.len());
-        let converted = converted.map_err(|cause| cause.context(format_args!("Column {}", quote_identifier(name))))?;
-        match converted.logical_nulls().filter(|_| !data_type.is_nullable()) {
-            None => Ok((converted, None)),
-            Some(nulls) => {
-                let absent = !nulls.inner();
-                let default = Scalar::new(data_type.default_value().to_array(data_type, 1)?);
-                Ok((zip(&BooleanArray::from(absent.clone()), &default, &converted)?, Some(absent)))
-            }
-        }
+        let convert = |array: ArrayRef| {
+            let converted = self.program.run(vec![array.clone()], array.len());
+            converted.map_err(|cause| cause.context(format_args!("Column {}", quote_identifier(name))))
+        };
+        let Some(nulls) = array.logical_nulls().filter(|_| !data_type.is_nullable()) else {
+            return Ok((convert(array.clone())?, None));
+        };
+        let present = BooleanArray::from(nulls.into_inner());
+        let default = data_type.default_value().to_array(data_type, 1)?;
+        let values = match present.true_count() {
+            0 => default.clone(),
+            _ => convert(filter(array, &present)?)?,
+        };
+        let mut next = 0..;
+        let picks = present.values().iter().map(|is_present| is_present.then(|| next.next()).flatten());
+        let picks: Vec<_> = picks.map(|row| row.map_or((1, 0), |row| (0, row))).collect();
+        Ok((interleave(&[&values, &default], &picks)?, Some(!present.values())))
     }
 }

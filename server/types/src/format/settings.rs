@@ -36,15 +36,16 @@ macro_rules! settings {
 settings! {
     date_time_input_format: DateTimeInput = DateTimeInput::Unambiguous, date_time_input;
     format_csv_delimiter: u8 = b',', delimiter;
-    format_csv_null_representation: String = r"\N".into(), string;
-    format_tsv_null_representation: String = r"\N".into(), string;
+    format_csv_null_representation: String = r"\N".into(), null_text;
+    format_tsv_null_representation: String = r"\N".into(), null_text;
     input_format_csv_detect_header: bool = true, flag;
     /// Unset, it is on, except for a row that has nothing but empty fields.
     input_format_csv_empty_as_default: Option<bool> = None, |text| flag(text).map(Some);
     input_format_csv_skip_first_lines: u64 = 0, count;
     input_format_csv_trim_whitespaces: bool = true, flag;
     input_format_null_as_default: bool = true, flag;
-    input_format_skip_unknown_fields: bool = true, flag;
+    /// Unset, it is on, except for a JSON key that is nearly a column's name, and an object with no known key.
+    input_format_skip_unknown_fields: Option<bool> = None, |text| flag(text).map(Some);
     input_format_tsv_detect_header: bool = true, flag;
     input_format_tsv_empty_as_default: bool = false, flag;
     input_format_tsv_skip_first_lines: u64 = 0, count;
@@ -58,7 +59,10 @@ settings! {
     output_format_tsv_crlf_end_of_line: bool = false, flag;
 }
 
-fn string(text: &str) -> Result<String> {
+fn null_text(text: &str) -> Result<String> {
+    if text.len() > 1 && text.starts_with('\'') && text.ends_with('\'') {
+        bail!(BAD_ARGUMENTS, "in a URL, write the value without quotes, not as {text}");
+    }
     Ok(text.into())
 }
 

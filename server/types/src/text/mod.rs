@@ -17,7 +17,7 @@ pub use number::{
     write_integer,
 };
 
-use crate::{Code, DataType, Error, Result, TimeZone, Value, with_primitive};
+use crate::{Code, DataType, Error, TimeZone, Value};
 
 /// A message shows this much of a value.
 const MAX_SHOWN_BYTES: usize = 80;
@@ -73,31 +73,6 @@ pub fn shown(text: &[u8]) -> String {
         quoted.extend_from_slice(b"...");
     }
     String::from_utf8_lossy(&quoted).replace(char::is_control, "\u{fffd}")
-}
-
-/// Reads unquoted, unescaped text as a value of the type, never as NULL. `zone` serves a DateTime that has none.
-pub fn parse_value(text: &[u8], data_type: &DataType, zone: TimeZone, input: DateTimeInput) -> Result<Value> {
-    let parsed = match data_type.non_nullable() {
-        DataType::String => Ok(text.into()),
-        DataType::Bool => parse_bool(text).map(Value::from),
-        DataType::Float32 => parse_finite_float::<f32>(text).map(Value::from),
-        DataType::Float64 => parse_finite_float::<f64>(text).map(Value::from),
-        DataType::Date => parse_date(text, input).map(Value::from),
-        DataType::DateTime(own) => parse_date_time(text, own.unwrap_or(zone), input).map(Value::from),
-        integer => parse_wide_integer(text).and_then(|wide| {
-            let value = u64::try_from(wide).map(Value::UInt).or(i64::try_from(wide).map(Value::Int));
-            narrow(&value.map_err(|_| Invalid::OutOfRange)?, integer).ok_or(Invalid::OutOfRange)
-        }),
-    };
-    parsed.map_err(|invalid| invalid.to_error(text, data_type))
-}
-
-/// The number as the type holds it, if it can.
-pub(crate) fn narrow(number: &Value, data_type: &DataType) -> Option<Value> {
-    use arrow::datatypes::ArrowPrimitiveType;
-
-    use crate::Native;
-    with_primitive!(data_type, T => <T as ArrowPrimitiveType>::Native::from_value(number).map(Into::into), _ => None)
 }
 
 /// Writes what `toString` gives, and `NULL` for NULL. `zone` serves a DateTime that has none.

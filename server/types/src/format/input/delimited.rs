@@ -1,5 +1,7 @@
 //! What CSV and TabSeparated share: a row is a line of fields, and a file is often not quite what its sender thinks.
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+
 use super::{
     Layout, Syntax, Target,
     cell::{Cell, Fault, Found, Kind, Source, Tokenizer},
@@ -154,7 +156,10 @@ pub(super) fn separator_advice<D: Dialect>(dialect: &D, line: &[u8], expected_fi
         return Some(". Lines seem to end in a lone carriage return: save the file with LF or CRLF".into());
     }
     if D::SYNTAX == Syntax::Tsv && line.split(|&byte| byte == b'\t').any(|field| field.starts_with(b"\"")) {
-        return Some(r". If fields stand in quotes, use the format CSV and set format_csv_delimiter='\t'".into());
+        return Some(format!(
+            ". If fields stand in quotes, use the format CSV and {}",
+            set("format_csv_delimiter", b"\t")
+        ));
     }
     let count = |separator: u8| memchr::memchr_iter(separator, line).count();
     let others = b"|\t;,".iter().copied().filter(|&other| other != dialect.delimiter());
@@ -163,8 +168,13 @@ pub(super) fn separator_advice<D: Dialect>(dialect: &D, line: &[u8], expected_fi
     (found > 0 && (found > count(dialect.delimiter()) || found + 1 == expected_fields)).then(|| {
         let separator = shown(&[likeliest]);
         let format = if D::SYNTAX == Syntax::Csv { "" } else { "use the format CSV and " };
-        format!(". If fields are separated by {separator}, {format}set format_csv_delimiter={separator}")
+        format!(". If fields are separated by {separator}, {format}{}", set("format_csv_delimiter", &[likeliest]))
     })
+}
+
+/// Advice to set a text, in both spellings: a URL parameter would take the quotes for part of the value.
+fn set(name: &str, value: &[u8]) -> String {
+    format!("set {name}={} (in a URL, {name}={})", shown(value), percent_encode(value, NON_ALPHANUMERIC))
 }
 
 /// The likely cause of a field that does not parse.
@@ -175,7 +185,7 @@ pub(super) fn value_advice(syntax: Syntax, field: &[u8], data_type: &DataType) -
     if field.is_empty() {
         Some(format!(". To store the default for an empty field, set input_format_{word}_empty_as_default=1"))
     } else if NULL_WORDS.iter().any(|null| field.eq_ignore_ascii_case(null.as_bytes())) {
-        Some(format!(". If it stands for NULL, set format_{word}_null_representation={}", shown(field)))
+        Some(format!(". If it stands for NULL, {}", set(&format!("format_{word}_null_representation"), field)))
     } else if data_type.non_nullable().is_number() && is_grouped && parse_float::<f64>(&digits).is_ok() {
         Some(". Write numbers with a decimal point and without thousands separators".into())
     } else if data_type.non_nullable().is_date_or_date_time() && parse_float::<f64>(field).is_ok() {

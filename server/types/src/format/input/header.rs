@@ -1,7 +1,5 @@
 //! The lines before the rows of CSV and TabSeparated: those to skip, the names, and the types.
 
-use std::collections::HashMap;
-
 use super::{
     Layout, Syntax, Target,
     cell::Source,
@@ -47,6 +45,13 @@ pub(super) fn read<D: Dialect>(
     layout.has_header = true;
     if settings.input_format_with_names_use_header {
         layout.fields = match_names(dialect, target, &names, line_at(text, first.start))?;
+    }
+    if layout.fields.contains(&None) && !text[first.start..first.end].ends_with(b"\n") && first.end == text.len() {
+        bail!(
+            INCORRECT_DATA,
+            "The data is one line, a header with unknown fields and no rows. If its line breaks were stripped, as \
+             `curl -d @file` does, use --data-binary"
+        );
     }
     if target.header == Header::Names {
         return Ok(Some((layout, first.end)));
@@ -126,38 +131,24 @@ fn match_names<D: Dialect>(dialect: &D, target: &Target, names: &[Vec<u8>], line
     let mut is_named = vec![false; target.columns.len()];
     let mut fields = Vec::new();
     for name in names {
-        let column = target.names.resolve(name, target.settings.input_format_skip_unknown_fields)?;
+        let column = target.names.resolve(name, target.settings.input_format_skip_unknown_fields != Some(false))?;
         if column.is_some_and(|column| std::mem::replace(&mut is_named[column], true)) {
             bail!(INCORRECT_DATA, "The header names the column {} twice", shown(name));
         }
         fields.push(column);
     }
-    let left_out = target.columns.iter().zip(is_named).filter(|(_, is_named)| !is_named).map(|(column, _)| column);
-    let skipped = names.iter().zip(&fields).filter(|(_, column)| column.is_none()).map(|(name, _)| &name[..]);
-    refuse_near_miss(left_out, skipped).map(|()| fields)
-}
-
-/// Skipping `Dep Time` and filling `dep_time` with defaults would lose a column without a word.
-fn refuse_near_miss<'a>(
-    left_out: impl Iterator<Item = &'a Column>,
-    skipped: impl Iterator<Item = &'a [u8]>,
-) -> Result<()> {
-    let letters = |name: &[u8]| -> Vec<u8> {
-        let text = String::from_utf8_lossy(name).to_lowercase();
-        text.chars().filter(|character| character.is_alphanumeric()).collect::<String>().into()
-    };
-    let left_out: HashMap<_, _> = left_out.map(|column| (letters(column.name.as_bytes()), &column.name)).collect();
-    for name in skipped {
-        if let Some(column) = left_out.get(&letters(name)) {
+    for (name, _) in names.iter().zip(&fields).filter(|(_, column)| column.is_none()) {
+        if let Some(column) = target.names.near_miss(name).filter(|&column| !is_named[column]) {
             bail!(
                 INCORRECT_DATA,
-                "The header has {} where the column is `{column}`. Correct it or, to take the fields in order, set \
+                "The header has {} where the column is `{}`. Correct it or, to take the fields in order, set \
                  input_format_with_names_use_header=0",
-                shown(name)
+                shown(name),
+                target.columns[column].name
             );
         }
     }
-    Ok(())
+    Ok(fields)
 }
 
 fn check_types(types: &[Vec<u8>], layout: &Layout, target: &Target) -> Result<()> {

@@ -4,7 +4,10 @@ use super::{
     Layout, Target,
     cell::{Cell, Fault, Found, Kind, Source, Tokenizer, closing_quote, shown_from, skip_while},
 };
-use crate::{Error, Result, error, text::unescape_json};
+use crate::{
+    Error, Result, bail, error,
+    text::{shown, unescape_json},
+};
 
 /// The keys of so many of a row's fields are remembered for the next row.
 const MAX_REMEMBERED_KEYS: usize = 4096;
@@ -49,6 +52,8 @@ struct Key {
     start: usize,
     end: usize,
     column: Option<usize>,
+    /// For a key that is skipped, the column that it was likely meant for.
+    near_miss: Option<usize>,
 }
 
 pub(super) struct Json<'a> {
@@ -58,11 +63,13 @@ pub(super) struct Json<'a> {
     closes_array: bool,
     /// Those of the row before: most rows repeat them, and a comparison is cheaper than a look-up.
     keys: Vec<Key>,
+    /// Those of this row that have a near miss.
+    suspects: Vec<Key>,
 }
 
 impl<'a> Json<'a> {
     pub fn new(target: &'a Target, closes_array: bool) -> Self {
-        Self { target, at: 0, closes_array, keys: Vec::new() }
+        Self { target, at: 0, closes_array, keys: Vec::new(), suspects: Vec::new() }
     }
 
     /// The column of the key at `at`, which is the row's field number `place`, and where the key ends.
@@ -71,6 +78,9 @@ impl<'a> Json<'a> {
         let text = source.text;
         match self.keys.get(place) {
             Some(key) if text[at..].starts_with(&text[key.start..key.end]) => {
+                if key.near_miss.is_some() {
+                    self.suspects.push(*key);
+                }
                 Ok((key.column, at + key.end - key.start))
             }
             _ => self.new_key(source, at, place),
@@ -83,13 +93,35 @@ impl<'a> Json<'a> {
         }
         let (name, end) = string(source, start)?;
         let skip_unknown = self.target.settings.input_format_skip_unknown_fields;
-        let key = Key { start, end, column: self.target.names.resolve(source.bytes(name), skip_unknown)? };
+        let (names, name) = (&self.target.names, source.bytes(name));
+        let column = names.resolve(name, skip_unknown != Some(false))?;
+        let near_miss = (column.is_none() && skip_unknown.is_none()).then(|| names.near_miss(name)).flatten();
+        let key = Key { start, end, column, near_miss };
+        self.suspects.extend(near_miss.map(|_| key));
         match self.keys.get_mut(place) {
             Some(remembered) => *remembered = key,
             None if place < MAX_REMEMBERED_KEYS => self.keys.push(key),
             None => {}
         }
         Ok((key.column, end))
+    }
+
+    /// Refuses a row whose skipped keys look like a mistake and not like extra data.
+    #[cold]
+    fn check_skipped(&mut self, text: &[u8], row: &[Cell]) -> Result<()> {
+        const ADVICE: &str = "To store defaults all the same, set input_format_skip_unknown_fields=1";
+        for Key { start, end, near_miss, .. } in self.suspects.drain(..) {
+            if let Some(column) = near_miss.filter(|&column| row[column].kind == Kind::Absent) {
+                let (key, name) = (shown(&text[start + 1..end - 1]), &self.target.columns[column].name);
+                bail!(INCORRECT_DATA, "The object has the key {key} where the column is `{name}`. {ADVICE}");
+            }
+        }
+        if self.target.settings.input_format_skip_unknown_fields.is_none()
+            && row.iter().all(|it| it.kind == Kind::Absent)
+        {
+            bail!(INCORRECT_DATA, "No key of the object names a column. {ADVICE}");
+        }
+        Ok(())
     }
 
     /// Checks what follows the last row.
@@ -113,9 +145,10 @@ impl Tokenizer for Json<'_> {
             return Ok(self.end(text, at)?);
         }
         at = skip_space(text, at + 1);
-        let mut place = 0;
+        let (mut place, mut is_any_known) = (0, false);
         while text.get(at) != Some(&b'}') {
             let (column, key_end) = self.key(source, at, place)?;
+            is_any_known |= column.is_some();
             let in_column = |error| Fault { column, error };
             let start = after(b':', "':'", text, skip_space(text, key_end)).map_err(in_column)?;
             let (cell, end) = value(source, start).map_err(in_column)?;
@@ -126,6 +159,9 @@ impl Tokenizer for Json<'_> {
             if text.get(at) != Some(&b'}') {
                 at = after(b',', "',' or '}'", text, at).map_err(in_column)?;
             }
+        }
+        if (place > 0 && !is_any_known) || !self.suspects.is_empty() {
+            self.check_skipped(text, row)?;
         }
         self.at = at + 1;
         Ok(Found::Row)

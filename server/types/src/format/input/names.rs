@@ -1,6 +1,6 @@
 //! Finds the column that a header or a JSON key names.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::OnceLock};
 
 use crate::{Column, Result, bail, text::shown};
 
@@ -8,6 +8,7 @@ pub(super) struct Names {
     exact: HashMap<Vec<u8>, usize>,
     /// `None` where two columns differ only in case.
     lower_case: HashMap<Vec<u8>, Option<usize>>,
+    letters: OnceLock<HashMap<String, usize>>,
 }
 
 impl Names {
@@ -18,7 +19,20 @@ impl Names {
             exact.insert(name.to_vec(), index);
             lower_case.entry(name.to_ascii_lowercase()).and_modify(|shared| *shared = None).or_insert(Some(index));
         }
-        Self { exact, lower_case }
+        Self { exact, lower_case, letters: OnceLock::new() }
+    }
+
+    /// The column that an unknown name was likely meant for. Skipping `Dep Time` and filling `dep_time` with defaults
+    /// would lose a column without a word.
+    pub fn near_miss(&self, name: &[u8]) -> Option<usize> {
+        let letters =
+            |name: &[u8]| String::from_utf8_lossy(name).to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let by_letters = || {
+            let mut columns: Vec<_> = self.exact.iter().map(|(name, &column)| (letters(name), column)).collect();
+            columns.sort_unstable();
+            columns.into_iter().collect()
+        };
+        self.letters.get_or_init(by_letters).get(&letters(name)).copied()
     }
 
     /// The column of exactly that name, or else the only one that has it in another case or without spaces around it.
