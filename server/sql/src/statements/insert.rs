@@ -156,7 +156,12 @@ struct Conversion {
 impl Conversion {
     fn new(from: &DataType, to: &Column, context: &Context) -> Result<Self> {
         // A cast to Nullable turns text that does not parse into NULL, which would then pass for no value.
-        let from = if to.data_type.is_nullable() { from } else { from.non_nullable() };
+        let from = match from.non_nullable() {
+            _ if to.data_type.is_nullable() => from,
+            // A column of nothing but NULLs has no value to convert.
+            DataType::Nothing => &to.data_type,
+            values => values,
+        };
         let input = Column::new("value", from.clone());
         let typed = cast(Typed::new(ident(&input.name), from.clone()), &to.data_type, context)?;
         Ok(Self { program: Program::compile(&typed, &[input])?, to: to.clone() })
