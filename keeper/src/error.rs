@@ -22,8 +22,10 @@ pub enum Code {
     NodeExists = -110,
     #[error("the node has children")]
     NotEmpty = -111,
-    #[error("the node is read-only")]
+    #[error("permission denied")]
     NoAuth = -102,
+    #[error("invalid ACL")]
+    InvalidAcl = -114,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

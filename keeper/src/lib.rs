@@ -3,6 +3,7 @@
 //! A write waits in its node's outbox (`local`), travels to the leader in a batch (`node`), is ordered and synced
 //! (`raft`, `store`), and is applied on every node (`state`). Its own node then answers the caller or client (`wire`).
 
+mod acl;
 mod config;
 mod error;
 mod keeper;
@@ -22,6 +23,7 @@ mod tests;
 mod timing;
 mod wire;
 
+pub use self::acl::{Acl, AclEntry};
 pub use self::config::{Config, Environment};
 pub use self::error::{Code, Error, Result};
 pub use self::keeper::Keeper;

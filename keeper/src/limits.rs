@@ -9,6 +9,21 @@ pub const DATA_SIZE_MAX: usize = 1 << 20;
 /// The segments of a path, which bound recursion over the tree. Changing it changes what stored log entries do.
 pub const PATH_DEPTH_MAX: usize = 256;
 
+/// The entries of an ACL. Changing it changes what stored log entries do.
+pub const ACL_ENTRIES_MAX: usize = 256;
+
+/// The id of an ACL's entry, and a client's digest. Changing it changes what stored log entries do.
+pub const ACL_ID_SIZE_MAX: usize = 512;
+
+/// The digests that one connection may authenticate with. Changing it changes what stored log entries do.
+pub const CLIENT_IDENTITIES_MAX: usize = 32;
+
+/// A TTL in milliseconds, as in ZooKeeper.
+pub const TTL_MS: RangeInclusive<i64> = 1..=(1 << 40) - 1;
+
+/// A container stays for this long after its last child, so that a busy lock's is not made anew at every use.
+pub const CONTAINER_GRACE: Duration = Duration::from_secs(5);
+
 /// An in-process transaction, encoded.
 pub const REQUEST_SIZE_MAX: usize = 16 << 20;
 
@@ -26,6 +41,15 @@ pub const CLIENT_REQUESTS_SIZE_MAX: usize = 4 << 20;
 
 /// A connection is not read while this much waits to be sent to it.
 pub const CLIENT_OUTPUT_SIZE_MAX: usize = 1 << 20;
+
+/// Events cannot be held back, so a connection is closed once this much waits to be sent to it.
+pub const CLIENT_BACKLOG_SIZE_MAX: usize = 64 << 20;
+
+/// The reply to a `multiRead`.
+pub const MULTI_READ_SIZE_MAX: usize = 64 << 20;
+
+/// The watches or ephemeral nodes that one four-letter word looks at.
+pub const WORD_PATHS_MAX: usize = 100_000;
 
 /// The memory that one connection's watches may take: about 200,000 watches on short paths.
 pub const CLIENT_WATCHES_SIZE_MAX: usize = 32 << 20;

@@ -14,6 +14,9 @@ use std::io::Write;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::acl::Acl;
+use crate::error::Code;
+
 /// The position of a write in the one order that all nodes agree on. A transaction's changes share one.
 pub type Zxid = i64;
 
@@ -151,6 +154,11 @@ pub enum CreateMode {
     Ephemeral,
     Sequential,
     EphemeralSequential,
+    /// Deleted some time after it has lost its last child.
+    Container,
+    /// Deleted once it has no children and its data is this many milliseconds old.
+    Ttl(i64),
+    TtlSequential(i64),
 }
 
 impl CreateMode {
@@ -159,28 +167,52 @@ impl CreateMode {
     }
 
     pub fn is_sequential(self) -> bool {
-        matches!(self, CreateMode::Sequential | CreateMode::EphemeralSequential)
+        matches!(self, CreateMode::Sequential | CreateMode::EphemeralSequential | CreateMode::TtlSequential(_))
     }
 }
 
 /// One step of a transaction. Later steps see what earlier ones did. Data of `None` is ZooKeeper's null.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Op {
-    Create { path: Text, data: Option<Text>, mode: CreateMode },
+    /// With `if_absent`, an existing node is a success.
+    Create { path: Text, data: Option<Text>, mode: CreateMode, acl: Acl, if_absent: bool },
     Set { path: Text, data: Option<Text>, version: i32 },
     Delete { path: Text, version: i32 },
     Check { path: Text, version: i32 },
     Next { path: Text },
-    CreateIfAbsent { path: Text, data: Text },
-    CheckAbsent { path: Text },
+    SetAcl { path: Text, acl: Acl, aversion: i32 },
+    /// Holds also if the node has another version.
+    CheckAbsent { path: Text, version: i32 },
     CheckChildVersion { path: Text, cversion: i32 },
     DeleteIfPresent { path: Text },
-    DeleteRecursive { path: Text },
+    /// Fails with `NotEmpty` if it would delete more than `limit` nodes.
+    DeleteRecursive { path: Text, limit: u32 },
+    /// Stands for an invalid item of a client's multi, whose earlier items may yet fail first.
+    Fail { path: Text, code: Code },
+}
+
+/// Borrows the path as the op is borrowed.
+macro_rules! path_of {
+    ($op:expr) => {
+        match $op {
+            Op::Create { path, .. }
+            | Op::Set { path, .. }
+            | Op::Delete { path, .. }
+            | Op::Check { path, .. }
+            | Op::Next { path }
+            | Op::SetAcl { path, .. }
+            | Op::CheckAbsent { path, .. }
+            | Op::CheckChildVersion { path, .. }
+            | Op::DeleteIfPresent { path }
+            | Op::DeleteRecursive { path, .. }
+            | Op::Fail { path, .. } => path,
+        }
+    };
 }
 
 impl Op {
     pub fn create_with_mode(path: impl Into<Text>, data: impl Into<Text>, mode: CreateMode) -> Op {
-        Op::Create { path: path.into(), data: Some(data.into()), mode }
+        Op::Create { path: path.into(), data: Some(data.into()), mode, acl: Acl::default(), if_absent: false }
     }
 
     pub fn create(path: impl Into<Text>, data: impl Into<Text>) -> Op {
@@ -202,7 +234,8 @@ impl Op {
 
     /// Creates a persistent node, or leaves an existing one as it is. The parent must exist.
     pub fn create_if_absent(path: impl Into<Text>, data: impl Into<Text>) -> Op {
-        Op::CreateIfAbsent { path: path.into(), data: data.into() }
+        let (path, data) = (path.into(), Some(data.into()));
+        Op::Create { path, data, mode: CreateMode::Persistent, acl: Acl::default(), if_absent: true }
     }
 
     /// [`Op::create_if_absent`], with empty data, for every ancestor of `path` and then for `path` itself.
@@ -236,7 +269,7 @@ impl Op {
 
     /// Deletes a node with all below it. A missing node is a success.
     pub fn delete_recursive(path: impl Into<Text>) -> Op {
-        Op::DeleteRecursive { path: path.into() }
+        Op::DeleteRecursive { path: path.into(), limit: u32::MAX }
     }
 
     /// Fails with `NoNode` or `BadVersion` unless the node's data has this version.
@@ -250,7 +283,7 @@ impl Op {
 
     /// Fails with `NodeExists` if the node exists.
     pub fn check_absent(path: impl Into<Text>) -> Op {
-        Op::CheckAbsent { path: path.into() }
+        Op::CheckAbsent { path: path.into(), version: ANY_VERSION }
     }
 
     /// Fails with `NoNode` or `BadVersion` unless the node has this [`Stat::cversion`].
@@ -270,24 +303,16 @@ impl Op {
     }
 
     pub fn path(&self) -> &Text {
-        match self {
-            Op::Create { path, .. }
-            | Op::Set { path, .. }
-            | Op::Delete { path, .. }
-            | Op::Check { path, .. }
-            | Op::Next { path }
-            | Op::CreateIfAbsent { path, .. }
-            | Op::CheckAbsent { path }
-            | Op::CheckChildVersion { path, .. }
-            | Op::DeleteIfPresent { path }
-            | Op::DeleteRecursive { path } => path,
-        }
+        path_of!(self)
+    }
+
+    pub(crate) fn take_path(&mut self) -> Text {
+        std::mem::take(path_of!(self))
     }
 
     pub(crate) fn data(&self) -> Option<&Text> {
         match self {
             Op::Create { data, .. } | Op::Set { data, .. } => data.as_ref(),
-            Op::CreateIfAbsent { data, .. } => Some(data),
             _ => None,
         }
     }
@@ -307,9 +332,11 @@ pub enum OpResult {
     },
     Set(Stat),
     Deleted,
-    /// A check held, or a conditional op had nothing to do.
+    /// A check held, or a conditional delete had nothing to do.
     Unchanged,
     Next(u64),
+    /// A conditional create found a node at this path.
+    Present(String),
 }
 
 impl OpResult {

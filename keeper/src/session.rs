@@ -11,7 +11,7 @@ use crate::op::{Committed, Op, SessionId};
 use crate::state::{Done, Request, validate};
 
 /// Owns ephemeral nodes and orders transactions. It keeps itself alive, and outlives changes of leader.
-/// Cheap to clone. Dropping the last clone closes it.
+/// No ACL applies to it. Cheap to clone. Dropping the last clone closes it.
 #[derive(Clone)]
 pub struct Session(Arc<Held>);
 
@@ -24,7 +24,7 @@ struct Held {
 impl Session {
     pub(crate) async fn open(shared: &Arc<Shared>, timeout: Duration) -> Result<Session> {
         let timeout_ms = timeout.as_millis().try_into().unwrap_or(u32::MAX);
-        let id = shared.submit(&Request::OpenSession { timeout_ms, password: None }).await?.zxid();
+        let id = shared.submit(&Request::OpenSession { timeout_ms, password: None, address: None }).await?.zxid();
         let ended = shared.hold_session(id);
         Ok(Session(Arc::new(Held { shared: shared.clone(), id, ended })))
     }

@@ -22,7 +22,8 @@ use self::watches::Watches;
 use crate::error::{Error, Result};
 use crate::limits::{QUEUED_SIZE_MAX, REQUEST_SIZE_MAX};
 use crate::op::{SessionId, Zxid};
-use crate::state::{Effect, Machine, Observer, Origin, Outcome, Proposal, Request, Tree};
+use crate::state::built_in::Server;
+use crate::state::{Effect, Machine, Observer, Origin, Outcome, Proposal, Request, State};
 use crate::wire::Clients;
 
 /// What a node's thread shares with its handles. It holds no port or file.
@@ -110,11 +111,20 @@ impl Shared {
     }
 
     pub fn apply(&self, proposal: &Proposal) -> Result<(), DecodeError> {
+        self.change(|machine, audience| machine.apply(proposal, audience))
+    }
+
+    /// Applies the member list of the entry at `index`.
+    pub fn publish(&self, servers: &[Server], index: u64) {
+        self.change(|machine, audience| machine.publish(servers, index, audience));
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Machine, &mut Audience) -> T) -> T {
         let local = &mut *self.local.lock();
         let Local { machine, outbox, clients, watches, held, requests_applied } = local;
-        machine.apply(proposal, &mut Audience { outbox, clients, watches, held, requests_applied })?;
+        let result = change(machine, &mut Audience { outbox, clients, watches, held, requests_applied });
         self.signal_if_sendable(local);
-        Ok(())
+        result
     }
 
     /// Jumps to a snapshot's state, and returns the old one.
@@ -158,22 +168,22 @@ struct Audience<'a> {
 impl Observer for Audience<'_> {
     fn effect(&mut self, zxid: Zxid, effect: Effect) {
         match effect {
-            Effect::Changed(event, path) => {
-                self.watches.changed(event, &path);
-                self.clients.changed(zxid, event, &path);
+            Effect::Changed { event, path, acl, parent_acl } => {
+                self.watches.changed(event, path);
+                self.clients.changed(zxid, event, path, acl, parent_acl);
             }
             Effect::Detached(session) => self.clients.detach(session),
             Effect::Ended(session) => self.held.remove(&session).into_iter().for_each(|ended| ended.cancel()),
         }
     }
 
-    fn outcome(&mut self, tree: &Tree, origin: Origin, outcome: Outcome) {
+    fn outcome(&mut self, state: State, origin: Origin, outcome: Outcome) {
         *self.requests_applied += 1;
         if origin != self.outbox.origin() {
             return;
         }
         match self.outbox.answer() {
-            Some(Waiter::Client(client)) => self.clients.answer(client, tree, outcome),
+            Some(Waiter::Client(client)) => self.clients.answer(client, state, outcome),
             // A caller may have stopped waiting.
             Some(Waiter::Caller(caller)) => drop(caller.send(outcome)),
             // The node is stopping.

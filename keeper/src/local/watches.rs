@@ -55,10 +55,6 @@ fn fire(table: &Table, path: &str) {
     table.get(path).into_iter().flatten().for_each(|signal| signal.notify_one());
 }
 
-fn parent(path: &str) -> Option<&str> {
-    path::split(path).filter(|_| path != "/").map(|(parent, _)| parent)
-}
-
 impl Watches {
     fn table(&mut self, recursive: bool) -> &mut Table {
         if recursive { &mut self.recursive } else { &mut self.shallow }
@@ -67,12 +63,12 @@ impl Watches {
     pub fn changed(&self, event: Event, path: &str) {
         if !self.shallow.is_empty() {
             fire(&self.shallow, path);
-            if let Some(parent) = parent(path).filter(|_| event != Event::DataChanged) {
+            if let Some(parent) = path::ancestors(path).nth(1).filter(|_| event != Event::DataChanged) {
                 fire(&self.shallow, parent);
             }
         }
         if !self.recursive.is_empty() {
-            std::iter::successors(Some(path), |path| parent(path)).for_each(|path| fire(&self.recursive, path));
+            path::ancestors(path).for_each(|path| fire(&self.recursive, path));
         }
     }
 

@@ -10,8 +10,10 @@ use bytes::Bytes;
 use rafthouse_common::codec::{DecodeError, Format};
 use serde::{Deserialize, Serialize};
 
+use super::lifetime::{Lifetime, Schedule};
 use super::tree::{Counters, Znode};
-use super::{Machine, Progress, SessionRecord, Tree};
+use super::{Ephemerals, Machine, Progress, SessionRecord, Tree};
+use crate::acl::{Acl, AclTable};
 use crate::limits::PATH_DEPTH_MAX;
 use crate::op::{SessionId, Zxid};
 use crate::status::NodeId;
@@ -30,21 +32,24 @@ enum Record {
     Session(SessionId, SessionRecord),
     Progress(NodeId, Progress),
     Node(NodeRecord),
+    /// Holds for the nodes that follow in its chunk. Those before the first are open to anyone.
+    Acl(Acl),
 }
 
 #[derive(Serialize, Deserialize)]
-struct NodeRecord {
+pub(crate) struct NodeRecord {
     /// 0 for the root.
-    depth: usize,
-    name: Box<str>,
-    data: Option<Bytes>,
-    czxid: Zxid,
-    mzxid: Zxid,
-    ctime: i64,
-    mtime: i64,
-    version: i32,
-    owner: SessionId,
-    counters: Counters,
+    pub depth: usize,
+    pub name: Box<str>,
+    pub data: Option<Bytes>,
+    pub czxid: Zxid,
+    pub mzxid: Zxid,
+    pub ctime: i64,
+    pub mtime: i64,
+    pub version: i32,
+    pub aversion: i32,
+    pub lifetime: Lifetime,
+    pub counters: Counters,
 }
 
 /// The state at one moment. Taking it copies the sessions and no znode, so writes go on while it is saved.
@@ -81,35 +86,49 @@ impl Iterator for Image {
         }
         if records.is_empty() {
             let from = self.next.take()?;
-            self.next = collect(&self.root, 0, Some(&from), &mut records, &mut 0).err();
+            let mut chunk = Chunk::default();
+            self.next = collect(&self.root, 0, Some(&from), &mut chunk).err();
+            records = chunk.records;
         }
         Some(FORMAT.encode(&records))
     }
 }
 
-/// Adds the subtree to `records`, from the descendant that `from` leads to if given. Once the chunk is full, fails
+#[derive(Default)]
+struct Chunk {
+    records: Vec<Record>,
+    size: usize,
+    acl: Acl,
+}
+
+impl Chunk {
+    fn push(&mut self, node: &Znode, depth: usize) {
+        if node.acl != self.acl {
+            self.acl = node.acl.clone();
+            self.size += node.acl.size();
+            self.records.push(Record::Acl(node.acl.clone()));
+        }
+        self.size += RECORD_SIZE + node.name.len() + node.data_size();
+        let Znode { czxid, mzxid, ctime, mtime, version, aversion, lifetime, .. } = *node;
+        let (name, data, counters) = (node.name.clone(), node.data.clone().map(Bytes::from), node.counters());
+        let record = NodeRecord { depth, name, data, czxid, mzxid, ctime, mtime, version, aversion, lifetime, counters };
+        self.records.push(Record::Node(record));
+    }
+}
+
+/// Adds the subtree to the chunk, from the descendant that `from` leads to if given. Once the chunk is full, fails
 /// with the names that lead to the first node left out.
-fn collect(
-    node: &Znode,
-    depth: usize,
-    from: Option<&[Box<str>]>,
-    records: &mut Vec<Record>,
-    size: &mut usize,
-) -> Result<(), Vec<Box<str>>> {
+fn collect(node: &Znode, depth: usize, from: Option<&[Box<str>]>, chunk: &mut Chunk) -> Result<(), Vec<Box<str>>> {
     let resume = from.and_then(<[_]>::split_first);
     if resume.is_none() {
-        if *size >= CHUNK_SIZE {
+        if chunk.size >= CHUNK_SIZE {
             return Err(Vec::new());
         }
-        *size += RECORD_SIZE + node.name.len() + node.data.as_ref().map_or(0, |data| data.len());
-        let Znode { czxid, mzxid, ctime, mtime, version, owner, .. } = *node;
-        let (name, data, counters) = (node.name.clone(), node.data.clone().map(Bytes::from), node.counters());
-        let record = NodeRecord { depth, name, data, czxid, mzxid, ctime, mtime, version, owner, counters };
-        records.push(Record::Node(record));
+        chunk.push(node, depth);
     }
     let mut below = resume.map(|(_, below)| below);
     for child in node.children_from(resume.map_or("", |(name, _)| name)) {
-        collect(child, depth + 1, below.take(), records, size).map_err(|mut names| {
+        collect(child, depth + 1, below.take(), chunk).map_err(|mut names| {
             names.insert(0, child.name.clone());
             names
         })?;
@@ -117,14 +136,18 @@ fn collect(
     Ok(())
 }
 
-/// Rebuilds the state from an [`Image`]'s chunks.
+/// Rebuilds the state from an [`Image`]'s chunks, or builds one node by node.
 #[derive(Default)]
 pub(crate) struct Loader {
-    zxid: Zxid,
+    pub zxid: Zxid,
     node_count: u64,
+    data_size: u64,
+    acls: AclTable,
+    /// The containers and TTL nodes.
+    reaped: Vec<String>,
     sessions: BTreeMap<SessionId, SessionRecord>,
     progress: BTreeMap<NodeId, Progress>,
-    ephemerals: BTreeMap<SessionId, std::collections::BTreeSet<String>>,
+    ephemerals: Ephemerals,
     /// The last node read and its ancestors. Each joins its parent once its own children are complete.
     open: Vec<Znode>,
 }
@@ -135,33 +158,42 @@ fn malformed(what: &str) -> DecodeError {
 
 impl Loader {
     pub fn push(&mut self, chunk: &[u8]) -> Result<(), DecodeError> {
+        let mut acl = Acl::default();
         for record in FORMAT.decode::<Vec<Record>>(chunk)? {
             match record {
                 Record::Start { zxid } => self.zxid = zxid,
                 Record::Session(id, session) => drop(self.sessions.insert(id, session)),
                 Record::Progress(node, progress) => drop(self.progress.insert(node, progress)),
-                Record::Node(record) => self.push_node(record)?,
+                Record::Node(record) => self.push_node(record, acl.clone())?,
+                Record::Acl(next) => acl = next,
             }
         }
         Ok(())
     }
 
-    fn push_node(&mut self, record: NodeRecord) -> Result<(), DecodeError> {
-        let NodeRecord { depth, name, data, czxid, mzxid, ctime, mtime, version, owner, counters } = record;
+    /// Nodes come depth first, the root first.
+    pub fn push_node(&mut self, record: NodeRecord, acl: Acl) -> Result<(), DecodeError> {
+        let NodeRecord { depth, name, data, czxid, mzxid, ctime, mtime, version, aversion, lifetime, counters } = record;
         if depth > self.open.len().min(PATH_DEPTH_MAX) || (depth == 0 && !self.open.is_empty()) {
             return Err(malformed("a node without a parent"));
         }
         self.close_down_to(depth)?;
         let data = data.map(|data| Vec::from(data).into_boxed_slice());
-        let mut node = Znode { name, data, czxid, mzxid, ctime, mtime, version, owner, family: None };
+        let acl = self.acls.intern(acl);
+        let mut node = Znode { name, data, czxid, mzxid, ctime, mtime, version, aversion, acl, lifetime, family: None };
         if node.counters() != counters {
             node.family_mut().counters = counters;
         }
+        self.data_size += node.data_size() as u64;
         self.open.push(node);
         self.node_count += 1;
-        if owner != 0 {
+        self.data_size += self.open[1..].iter().map(|node| 1 + node.name.len() as u64).sum::<u64>();
+        if lifetime != Lifetime::PERSISTENT {
             let path = self.open.iter().map(|node| &*node.name).collect::<Vec<_>>().join("/");
-            self.ephemerals.entry(owner).or_default().insert(path);
+            match lifetime.owner() {
+                0 => self.reaped.push(path),
+                owner => drop(self.ephemerals.entry(owner).or_default().insert(path)),
+            }
         }
         Ok(())
     }
@@ -180,7 +212,10 @@ impl Loader {
     pub fn finish(mut self) -> Result<Machine, DecodeError> {
         self.close_down_to(1)?;
         let root = Arc::new(self.open.pop().ok_or_else(|| malformed("no root"))?);
-        let Loader { zxid, node_count, sessions, progress, ephemerals, .. } = self;
-        Ok(Machine { tree: Tree { root, zxid, node_count }, sessions, progress, ephemerals, steps: Vec::new() })
+        let Loader { zxid, node_count, data_size, acls, reaped, sessions, progress, ephemerals, .. } = self;
+        let (mut tree, mut schedule) = (Tree { root, zxid, node_count, data_size }, Schedule::default());
+        tree.add_built_in_nodes();
+        reaped.iter().for_each(|path| schedule.update(&tree, path, 0));
+        Ok(Machine { tree, sessions, progress, ephemerals, schedule, acls, steps: Vec::new() })
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! It is pure. It has no clock, socket or file, and the same entries give the same state and effects on every node.
 
+pub(crate) mod built_in;
 mod children;
 pub(crate) mod image;
+mod lifetime;
 pub(crate) mod path;
 mod request;
 #[cfg(test)]
@@ -17,11 +19,15 @@ use std::time::Duration;
 use rafthouse_common::codec::{self, DecodeError};
 use serde::{Deserialize, Serialize};
 
+use self::built_in::Server;
+pub(crate) use self::lifetime::Lifetime;
+use self::lifetime::Schedule;
 pub(crate) use self::request::{Batch, Command, Done, Origin, Outcome, Password, Proposal, Request};
 pub(crate) use self::transaction::validate;
-use self::transaction::{Change, Step, Transaction};
+use self::transaction::{Change, Parent, Step, Transaction};
 pub use self::tree::Tree;
-pub(crate) use self::tree::{CONFIG_PATH, Znode};
+pub(crate) use self::tree::Znode;
+use crate::acl::{Acl, AclTable, Identity};
 use crate::error::Error;
 use crate::op::{Committed, Op, SessionId, Zxid};
 use crate::status::NodeId;
@@ -36,9 +42,10 @@ pub(crate) enum Event {
     ChildrenChanged = 4,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Effect {
-    Changed(Event, String),
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Effect<'a> {
+    /// Only those whom a node's ACL lets read it may hear of it. A change of data has no `parent_acl`.
+    Changed { event: Event, path: &'a str, acl: &'a Acl, parent_acl: Option<&'a Acl> },
     /// The session's previous connection may no longer write: it was resumed elsewhere, or has ended.
     Detached(SessionId),
     Ended(SessionId),
@@ -48,8 +55,8 @@ pub(crate) enum Effect {
 pub(crate) trait Observer {
     fn effect(&mut self, zxid: Zxid, effect: Effect);
 
-    /// `tree` is as the request left it.
-    fn outcome(&mut self, tree: &Tree, origin: Origin, outcome: Outcome);
+    /// `state` is as the request left it.
+    fn outcome(&mut self, state: State, origin: Origin, outcome: Outcome);
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +64,8 @@ pub(crate) struct SessionRecord {
     timeout_ms: u32,
     pub generation: Zxid,
     password: Option<Password>,
+    /// That of its present connection. An in-process session has none.
+    identity: Option<Identity>,
 }
 
 impl SessionRecord {
@@ -80,13 +89,24 @@ pub(crate) struct Progress {
     pub remembered: VecDeque<(u64, Outcome)>,
 }
 
+type Ephemerals = BTreeMap<SessionId, BTreeSet<String>>;
+
+/// What clients' queries are answered from.
+#[derive(Clone, Copy)]
+pub(crate) struct State<'a> {
+    pub tree: &'a Tree,
+    pub ephemerals: &'a Ephemerals,
+}
+
 #[derive(Default)]
 pub(crate) struct Machine {
     tree: Tree,
     sessions: BTreeMap<SessionId, SessionRecord>,
     progress: BTreeMap<NodeId, Progress>,
     /// Derived from the tree, and so not saved.
-    ephemerals: BTreeMap<SessionId, BTreeSet<String>>,
+    ephemerals: Ephemerals,
+    schedule: Schedule,
+    acls: AclTable,
     /// Empty between writes. Kept for its buffer.
     steps: Vec<Step>,
 }
@@ -104,18 +124,44 @@ impl Machine {
         self.ephemerals.values().map(BTreeSet::len).sum()
     }
 
+    pub fn state(&self) -> State<'_> {
+        State { tree: &self.tree, ephemerals: &self.ephemerals }
+    }
+
+    /// Some of the containers and TTL nodes that are due, for a [`Command::Reap`].
+    pub fn reapable(&self, now_ms: i64) -> Vec<String> {
+        self.schedule.due(now_ms)
+    }
+
     pub fn progress(&self, origin: Origin) -> Option<&Progress> {
         self.progress.get(&origin.node).filter(|progress| progress.run == origin.run)
     }
 
     /// An error means that the entry is damaged or from a newer release, and that the node must stop.
     pub fn apply(&mut self, proposal: &Proposal, observer: &mut impl Observer) -> Result<(), DecodeError> {
+        let time_ms = proposal.time_ms;
         match &proposal.command {
-            Command::Batch(batch) => self.apply_batch(batch, proposal.time_ms, observer),
-            Command::Expire(sessions) => {
-                sessions.iter().for_each(|&session| self.end_session(session, proposal.time_ms, observer));
-                Ok(())
-            }
+            Command::Batch(batch) => self.apply_batch(batch, time_ms, observer)?,
+            Command::Expire(sessions) => sessions.iter().for_each(|&id| self.end_session(id, time_ms, observer)),
+            Command::Reap(paths) => paths.iter().for_each(|path| self.reap(path, time_ms, observer)),
+        }
+        Ok(())
+    }
+
+    /// Applies a member list, which shows in the configuration nodes.
+    pub fn publish(&mut self, servers: &[Server], version: u64, observer: &mut impl Observer) {
+        self.tree.zxid += 1;
+        let zxid = self.tree.zxid;
+        for (path, text) in built_in::configurations(servers, version) {
+            let node = self.tree.overwrite(path, text.as_bytes());
+            (node.mzxid, node.version) = (zxid, node.version.wrapping_add(1));
+            observer.effect(zxid, Effect::Changed { event: Event::DataChanged, path, acl: &node.acl, parent_acl: None });
+        }
+    }
+
+    fn reap(&mut self, path: &str, time_ms: i64, observer: &mut impl Observer) {
+        if self.tree.find(path).and_then(|node| node.reapable_from()).is_some_and(|from| from < time_ms) {
+            self.write(0, vec![Op::delete(path)], time_ms, observer).expect("a reapable node has no children");
         }
     }
 
@@ -140,7 +186,7 @@ impl Machine {
             if remember {
                 self.progress.entry(origin.node).or_default().remembered.push_back((number, outcome.clone()));
             }
-            observer.outcome(&self.tree, origin, outcome);
+            observer.outcome(self.state(), origin, outcome);
         }
         Ok(())
     }
@@ -151,16 +197,17 @@ impl Machine {
                 self.check_generation(session, generation)?;
                 return self.write(session, ops, time_ms, observer).map(Done::Committed);
             }
-            Request::OpenSession { timeout_ms, password } => {
+            Request::OpenSession { timeout_ms, password, address } => {
                 self.tree.zxid += 1;
-                self.sessions
-                    .insert(self.tree.zxid, SessionRecord { timeout_ms, generation: self.tree.zxid, password });
+                let (generation, identity) = (self.tree.zxid, password.map(|_| Identity::at(address)));
+                self.sessions.insert(generation, SessionRecord { timeout_ms, generation, password, identity });
             }
-            Request::ResumeSession { session, timeout_ms, password } => {
+            Request::ResumeSession { session, timeout_ms, password, address } => {
                 let record = self.sessions.get_mut(&session).filter(|record| record.has_password(&password));
                 let record = record.ok_or(Error::SessionExpired)?;
                 self.tree.zxid += 1;
                 (record.timeout_ms, record.generation) = (timeout_ms, self.tree.zxid);
+                record.identity = Some(Identity::at(address));
                 observer.effect(self.tree.zxid, Effect::Detached(session));
             }
             Request::CloseSession { session, generation } => {
@@ -168,6 +215,13 @@ impl Machine {
                 self.end_session(session, time_ms, observer);
             }
             Request::Sync => {}
+            Request::Authenticate { session, generation, digest } => {
+                self.check_generation(session, generation)?;
+                if let Some(identity) = self.sessions.get_mut(&session).and_then(|record| record.identity.as_mut()) {
+                    // Its node has checked the limits.
+                    identity.add(&digest);
+                }
+            }
         }
         Ok(Done::At(self.tree.zxid))
     }
@@ -197,35 +251,69 @@ impl Machine {
     ) -> Result<Committed, Error> {
         self.tree.zxid += 1;
         let zxid = self.tree.zxid;
-        let results = Transaction { tree: &mut self.tree, time_ms, session }.run(ops, &mut self.steps)?;
+        let caller = self.sessions.get(&session).and_then(|record| record.identity.as_ref());
+        let mut transaction = Transaction { tree: &mut self.tree, acls: &mut self.acls, time_ms, session, caller };
+        let results = transaction.run(ops, &mut self.steps)?;
         let mut steps = std::mem::take(&mut self.steps);
-        for Step { path, change } in steps.drain(..) {
-            match change {
-                Change::Created { owner, .. } => {
-                    self.tree.node_count += 1;
-                    if owner != 0 {
-                        self.ephemerals.entry(owner).or_default().insert(path.clone());
-                    }
-                    observer.effect(zxid, Effect::Changed(Event::Created, path));
-                }
-                Change::Deleted { subtree, .. } => self.forget(&subtree, path, observer),
-                Change::Set { .. } => observer.effect(zxid, Effect::Changed(Event::DataChanged, path)),
-                Change::Advanced(_) => {}
-            }
-        }
+        steps.drain(..).for_each(|step| self.commit(step, time_ms, observer));
         self.steps = steps;
         Ok(Committed { zxid, results })
     }
 
+    /// Tells of a step that will not be undone, and keeps what is derived from the tree in line with it.
+    fn commit(&mut self, Step { path, change }: Step, time_ms: i64, observer: &mut impl Observer) {
+        match change {
+            Change::Created { size, acl, lifetime, parent } => {
+                self.tree.node_count += 1;
+                self.tree.data_size += (path.len() + size) as u64;
+                self.reschedule(lifetime, &path, time_ms);
+                self.reschedule_parent(&parent, &path, time_ms);
+                let (event, parent_acl) = (Event::Created, Some(&parent.acl));
+                observer.effect(self.tree.zxid, Effect::Changed { event, path: &path, acl: &acl, parent_acl });
+                if lifetime.owner() != 0 {
+                    self.ephemerals.entry(lifetime.owner()).or_default().insert(path);
+                }
+            }
+            Change::Deleted { subtree, parent } => {
+                self.reschedule_parent(&parent, &path, time_ms);
+                self.forget(&subtree, &path, &parent.acl, time_ms, observer);
+            }
+            Change::Set { size, acl, lifetime, data, .. } => {
+                self.tree.data_size = self.tree.data_size + size as u64 - data.map_or(0, |data| data.len() as u64);
+                self.reschedule(lifetime, &path, time_ms);
+                let event = Event::DataChanged;
+                observer.effect(self.tree.zxid, Effect::Changed { event, path: &path, acl: &acl, parent_acl: None });
+            }
+            Change::AclSet(_) | Change::Advanced(_) => {}
+        }
+    }
+
+    fn reschedule(&mut self, lifetime: Lifetime, path: &str, time_ms: i64) {
+        if lifetime.is_reaped() {
+            self.schedule.update(&self.tree, path, time_ms);
+        }
+    }
+
+    fn reschedule_parent(&mut self, parent: &Parent, child: &str, time_ms: i64) {
+        if parent.lifetime.is_reaped()
+            && let Some((path, _)) = path::split(child)
+        {
+            self.schedule.update(&self.tree, path, time_ms);
+        }
+    }
+
     /// Accounts for a deleted subtree, children first.
-    fn forget(&mut self, node: &Znode, path: String, observer: &mut impl Observer) {
+    fn forget(&mut self, node: &Znode, path: &str, parent_acl: &Acl, time_ms: i64, observer: &mut impl Observer) {
         for child in node.children() {
-            self.forget(child, format!("{path}/{}", child.name), observer);
+            self.forget(child, &format!("{path}/{}", child.name), &node.acl, time_ms, observer);
         }
         self.tree.node_count -= 1;
-        if let Some(paths) = self.ephemerals.get_mut(&node.owner) {
-            paths.remove(&path);
+        self.tree.data_size -= (path.len() + node.data_size()) as u64;
+        self.reschedule(node.lifetime, path, time_ms);
+        if let Some(paths) = self.ephemerals.get_mut(&node.lifetime.owner()) {
+            paths.remove(path);
         }
-        observer.effect(self.tree.zxid, Effect::Changed(Event::Deleted, path));
+        let (event, parent_acl) = (Event::Deleted, Some(parent_acl));
+        observer.effect(self.tree.zxid, Effect::Changed { event, path, acl: &node.acl, parent_acl });
     }
 }

@@ -21,6 +21,11 @@ pub(super) fn is_valid(path: &str, sequential: bool) -> bool {
         && !rest.chars().any(is_refused)
 }
 
+/// The path itself, its parent, and so on up to the root.
+pub(crate) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| split(path).filter(|_| *path != "/").map(|(parent, _)| parent))
+}
+
 /// The parent's path and the last segment. `None` unless the path is absolute.
 pub(crate) fn split(path: &str) -> Option<(&str, &str)> {
     match path.rsplit_once('/').filter(|_| path.starts_with('/'))? {

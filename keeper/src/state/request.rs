@@ -1,6 +1,7 @@
 //! What the log holds. These types are a stored format: add variants at the end only.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use bytes::Bytes;
 use rafthouse_common::codec;
@@ -25,6 +26,7 @@ impl Proposal {
         match &self.command {
             Command::Batch(batch) => batch.requests.len(),
             Command::Expire(sessions) => size_of_val(sessions.as_slice()),
+            Command::Reap(paths) => paths.iter().map(String::len).sum(),
         }
     }
 }
@@ -40,6 +42,8 @@ impl fmt::Display for Proposal {
 pub(crate) enum Command {
     Batch(Batch),
     Expire(Vec<SessionId>),
+    /// Deletes those of the containers and TTL nodes that are still due.
+    Reap(Vec<String>),
 }
 
 /// One run of one node's process.
@@ -79,15 +83,17 @@ pub(crate) enum Request {
         generation: Zxid,
         ops: Vec<Op>,
     },
-    /// Without a password the session cannot be resumed.
+    /// Without a password the session is in-process: it cannot be resumed, and no ACL applies to it.
     OpenSession {
         timeout_ms: u32,
         password: Option<Password>,
+        address: Option<IpAddr>,
     },
     ResumeSession {
         session: SessionId,
         timeout_ms: u32,
         password: Password,
+        address: Option<IpAddr>,
     },
     CloseSession {
         session: SessionId,
@@ -95,6 +101,12 @@ pub(crate) enum Request {
     },
     /// Changes nothing. Whoever has applied it has applied all that was committed before it was made.
     Sync,
+    /// Holds for the generation's later writes, which so need not carry it.
+    Authenticate {
+        session: SessionId,
+        generation: Zxid,
+        digest: String,
+    },
 }
 
 impl Request {

@@ -1,8 +1,9 @@
 use super::image::Loader;
 use super::*;
+use crate::acl::{AclEntry, digest, permission};
 use crate::error::Code;
 use crate::limits::{DATA_SIZE_MAX, PATH_DEPTH_MAX};
-use crate::op::{Ref, Stat};
+use crate::op::{CreateMode, Ref, Stat};
 use crate::{is_valid_path, text};
 
 const ORIGIN: Origin = Origin { node: 7, run: 1 };
@@ -11,16 +12,19 @@ const PASSWORD: Password = [9; 16];
 
 #[derive(Default)]
 struct Heard {
-    effects: Vec<Effect>,
+    effects: Vec<String>,
     outcomes: Vec<Outcome>,
 }
 
 impl Observer for Heard {
     fn effect(&mut self, _: Zxid, effect: Effect) {
-        self.effects.push(effect);
+        self.effects.push(match effect {
+            Effect::Changed { event, path, .. } => format!("{event:?} {path}"),
+            other => format!("{other:?}"),
+        });
     }
 
-    fn outcome(&mut self, _: &Tree, _: Origin, outcome: Outcome) {
+    fn outcome(&mut self, _: State, _: Origin, outcome: Outcome) {
         self.outcomes.push(outcome);
     }
 }
@@ -39,7 +43,7 @@ fn write_request(ops: Vec<Op>) -> Request {
 impl Machine {
     fn with_session() -> Machine {
         let mut machine = Machine::default();
-        machine.request(&Request::OpenSession { timeout_ms: 4000, password: Some(PASSWORD) }).unwrap();
+        machine.request(&Request::OpenSession { timeout_ms: 4000, password: Some(PASSWORD), address: None }).unwrap();
         machine
     }
 
@@ -52,6 +56,21 @@ impl Machine {
     fn request(&mut self, request: &Request) -> Outcome {
         let number = self.progress(ORIGIN).map_or(0, |progress| progress.applied) + 1;
         self.hear(&proposal(ORIGIN, number, request)).outcomes.remove(0)
+    }
+
+    fn code_of(&mut self, op: Op) -> Option<Code> {
+        self.multi([op]).err().map(|error| error.failed_op().unwrap().1)
+    }
+
+    fn restored(&self) -> Machine {
+        let mut loader = Loader::default();
+        self.image().for_each(|chunk| loader.push(&chunk).unwrap());
+        loader.finish().unwrap()
+    }
+
+    /// Returns what was deleted.
+    fn reap_at(&mut self, time_ms: i64, paths: Vec<String>) -> Vec<String> {
+        self.hear(&Proposal { time_ms, command: Command::Reap(paths) }).effects
     }
 
     fn multi(&mut self, ops: impl IntoIterator<Item = Op>) -> Outcome {
@@ -101,6 +120,8 @@ fn a_failed_multi_changes_nothing_and_a_view_never_changes() {
         assert!(!has_failed || after == before);
         assert_eq!(listing(&view, "/"), before);
         assert_eq!(machine.tree.node_count(), after.len() as u64);
+        let size: usize = after.iter().map(|(path, data, ..)| path.len() + data.len()).sum();
+        assert_eq!(machine.tree.data_size(), size as u64 - 1);
         assert_eq!(machine.ephemeral_count(), after.iter().filter(|node| node.2.ephemeral_owner != 0).count());
         failures += usize::from(has_failed);
     }
@@ -142,7 +163,7 @@ fn a_batch_takes_effect_once_and_only_in_its_turn() {
 #[test]
 fn resuming_needs_the_password_and_fences_the_old_connection() {
     let mut machine = Machine::with_session();
-    let resume = |password| Request::ResumeSession { session: SESSION, timeout_ms: 4000, password };
+    let resume = |password| Request::ResumeSession { session: SESSION, timeout_ms: 4000, password, address: None };
     assert_eq!(machine.request(&resume([0; 16])), Err(Error::SessionExpired));
     machine.multi([Op::create("/a", "")]).unwrap();
     machine.request(&resume(PASSWORD)).unwrap();
@@ -163,8 +184,51 @@ fn an_image_restores_everything_whatever_is_written_meanwhile() {
     assert!(listing(&restored.tree, "/") == before && restored.progress == progress);
     assert_eq!((restored.tree.zxid(), restored.tree.node_count()), (3, before.len() as u64));
     let effects = restored.hear(&Proposal { time_ms: 0, command: Command::Expire(vec![SESSION]) }).effects;
-    let deleted = Effect::Changed(Event::Deleted, "/a/e".into());
-    assert_eq!(effects, [Effect::Detached(SESSION), deleted, Effect::Ended(SESSION)]);
+    assert_eq!(effects, ["Detached(1)", "Deleted /a/e", "Ended(1)"]);
+}
+
+#[test]
+fn containers_and_ttl_nodes_are_reaped_only_while_they_are_due() {
+    let mut machine = Machine::with_session();
+    let create = |path, mode| Op::create_with_mode(path, "", mode);
+    let containers = ["/never-used", "/emptied", "/refilled"].map(|path| create(path, CreateMode::Container));
+    machine.multi(containers.into_iter().chain(["/old", "/parent"].map(|path| create(path, CreateMode::Ttl(50))))).unwrap();
+    machine.multi(["/emptied/a", "/refilled/a", "/parent/a"].map(|path| Op::create(path, ""))).unwrap();
+    machine.multi(["/emptied/a", "/refilled/a"].map(Op::delete)).unwrap();
+    assert!(machine.reapable(1050).is_empty() && machine.reap_at(1050, vec!["/old".into()]).is_empty());
+    assert_eq!(machine.reapable(1051), ["/old"]);
+
+    let mut machine = machine.restored();
+    let due = machine.reapable(9000);
+    assert_eq!(due, ["/old", "/emptied", "/refilled"]);
+    machine.multi([Op::create("/refilled/b", ""), Op::delete("/parent/a")]).unwrap();
+    assert_eq!(machine.reap_at(9000, due), ["Deleted /old", "Deleted /emptied"]);
+    assert_eq!(machine.reapable(i64::MAX), ["/parent"]);
+    assert_eq!(machine.tree.stat("/parent").unwrap().ephemeral_owner, 0);
+}
+
+#[test]
+fn acls_survive_an_image_and_bind_clients_but_not_in_process_sessions() {
+    let mut machine = Machine::with_session();
+    let acl = Acl::new(vec![AclEntry { permissions: permission::ALL, scheme: "auth".into(), id: String::new() }]);
+    let protect = Op::SetAcl { path: "/a/b".into(), acl, aversion: 0 };
+    machine.multi(Op::create_path("/a/b/c")).unwrap();
+    assert_eq!(machine.code_of(protect.clone()), Some(Code::InvalidAcl));
+    let digest = digest("super:test");
+    assert_eq!(digest, "super:D/InIHSb7yEEbrWz8b9l71RjZJU=");
+    machine.request(&Request::Authenticate { session: SESSION, generation: SESSION, digest }).unwrap();
+    assert!(machine.multi([protect.clone(), Op::delete("/missing")]).is_err());
+    assert_eq!(machine.code_of(protect), None);
+
+    let size = machine.tree.data_size();
+    let mut machine = machine.restored();
+    assert_eq!((machine.tree.data_size(), machine.tree.stat("/a/b").unwrap().aversion), (size, 1));
+    assert_eq!(machine.code_of(Op::set("/a/b", "by its owner")), None);
+    for (password, expected) in [(Some(PASSWORD), Some((0, Code::NoAuth))), (None, None)] {
+        let id = machine.request(&Request::OpenSession { timeout_ms: 4000, password, address: None }).unwrap().zxid();
+        let outcome = machine.request(&Request::Write { session: id, generation: id, ops: vec![Op::delete_recursive("/a")] });
+        assert_eq!(outcome.err().and_then(|error| error.failed_op()), expected);
+    }
 }
 
 #[test]
@@ -182,6 +246,6 @@ fn what_can_never_succeed_is_refused_before_the_log() {
 #[test]
 fn stored_proposals_do_not_change() {
     let bytes = codec::encode(&proposal(ORIGIN, 2, &write_request(vec![Op::create_ephemeral("/a", "x")])));
-    let request = [1, 0, 2, 2, 1, 0, 0, 2, b'/', b'a', 1, 0, 1, b'x', 1];
-    assert_eq!(bytes, [&[251, 208, 7, 0, 7, 1, 2, 2, 15][..], &request].concat());
+    let request = [1, 0, 2, 2, 1, 0, 0, 2, b'/', b'a', 1, 0, 1, b'x', 1, 0, 0];
+    assert_eq!(bytes, [&[251, 208, 7, 0, 7, 1, 2, 2, 17][..], &request].concat());
 }

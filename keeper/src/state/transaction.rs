@@ -3,10 +3,13 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use super::built_in::{CONFIG_PATH, is_reserved, is_undeletable};
+use super::lifetime::Lifetime;
 use super::path::{is_valid, split};
-use super::tree::{BUILT_IN, CONFIG_PATH, Counters, Tree, Znode};
+use super::tree::{Counters, Tree, Znode};
+use crate::acl::{Acl, AclTable, Identity, permission};
 use crate::error::{Code, Error};
-use crate::limits::DATA_SIZE_MAX;
+use crate::limits::{DATA_SIZE_MAX, TTL_MS};
 use crate::op::{ANY_VERSION, CreateMode, Op, OpResult, Ref, SessionId, Text, Zxid};
 
 /// Refuses what would fail on any tree, so that it never reaches the log.
@@ -42,17 +45,35 @@ pub(super) struct Step {
     pub change: Change,
 }
 
+/// The ACLs are those of the moment, and decide who hears of the change.
 pub(super) enum Change {
-    Created { owner: SessionId, parent: Counters },
-    Deleted { subtree: Arc<Znode>, parent: Counters },
-    Set { data: Option<Box<[u8]>>, mzxid: Zxid, mtime: i64 },
+    Created { size: usize, acl: Acl, lifetime: Lifetime, parent: Parent },
+    Deleted { subtree: Arc<Znode>, parent: Parent },
+    Set { size: usize, acl: Acl, lifetime: Lifetime, data: Option<Box<[u8]>>, mzxid: Zxid, mtime: i64 },
+    AclSet(Acl),
     Advanced(Counters),
+}
+
+/// As it was before the change.
+pub(super) struct Parent {
+    counters: Counters,
+    pub acl: Acl,
+    pub lifetime: Lifetime,
+}
+
+impl Parent {
+    fn of(node: &Znode) -> Parent {
+        Parent { counters: node.counters(), acl: node.acl.clone(), lifetime: node.lifetime }
+    }
 }
 
 pub(super) struct Transaction<'a> {
     pub tree: &'a mut Tree,
+    pub acls: &'a mut AclTable,
     pub time_ms: i64,
     pub session: SessionId,
+    /// `None` passes every ACL.
+    pub caller: Option<&'a Identity>,
 }
 
 type Applied = Result<(OpResult, Option<Change>), Code>;
@@ -80,68 +101,78 @@ impl Transaction<'_> {
     }
 
     /// Leaves the op's resolved path in `at`.
-    fn apply(&mut self, op: Op, earlier: &[OpResult], at: &mut String) -> Applied {
+    fn apply(&mut self, mut op: Op, earlier: &[OpResult], at: &mut String) -> Applied {
         let bytes = |text: Text| text.into_bytes(|Ref(to)| earlier.get(to)?.number()).ok_or(Code::BadArguments);
         let value = |text: Option<Text>| match text.map(bytes).transpose()? {
             Some(data) if data.len() > DATA_SIZE_MAX => Err(Code::BadArguments),
             data => Ok(data.map(Vec::into_boxed_slice)),
         };
-        let resolve = |text: Text, at: &mut String| {
-            *at = String::from_utf8(bytes(text)?).map_err(|_| Code::BadArguments)?;
-            Ok::<(), Code>(())
-        };
+        *at = String::from_utf8(bytes(op.take_path())?).map_err(|_| Code::BadArguments)?;
         match op {
-            Op::Create { path, data, mode } => resolve(path, at).and_then(|()| self.create(at, value(data)?, mode)),
-            Op::CreateIfAbsent { path, data } => {
-                resolve(path, at)?;
-                if self.tree.exists(at) {
-                    UNCHANGED
-                } else {
-                    self.create(at, value(Some(data))?, CreateMode::Persistent)
-                }
-            }
-            Op::Set { path, data, version } => resolve(path, at).and_then(|()| self.set(at, value(data)?, version)),
-            Op::Delete { path, version } => resolve(path, at).and_then(|()| self.delete(at, version, false)),
-            Op::DeleteIfPresent { path } => resolve(path, at).and_then(|()| self.delete_if_present(at, false)),
-            Op::DeleteRecursive { path } => resolve(path, at).and_then(|()| self.delete_if_present(at, true)),
-            Op::Next { path } => resolve(path, at).and_then(|()| self.next(at)),
-            Op::Check { path, version } => {
-                resolve(path, at)?;
-                expect_version(self.find(at)?.version, version).and(UNCHANGED)
-            }
-            Op::CheckChildVersion { path, cversion } => {
-                resolve(path, at)?;
-                if self.find(at)?.counters().cversion == cversion { UNCHANGED } else { Err(Code::BadVersion) }
-            }
-            Op::CheckAbsent { path } => {
-                resolve(path, at)?;
-                if self.tree.exists(at) { Err(Code::NodeExists) } else { UNCHANGED }
-            }
+            Op::Create { data, mode, acl, if_absent, .. } => match self.create(at, value(data)?, mode, acl) {
+                Err(Code::NodeExists) if if_absent => Ok((OpResult::Present(std::mem::take(at)), None)),
+                applied => applied,
+            },
+            Op::Set { data, version, .. } => self.set(at, value(data)?, version),
+            Op::SetAcl { acl, aversion, .. } => self.set_acl(at, acl, aversion),
+            Op::Delete { version, .. } => self.delete(at, version, 1),
+            Op::DeleteIfPresent { .. } => self.delete_if_present(at, 1),
+            Op::DeleteRecursive { limit, .. } => self.delete_if_present(at, limit),
+            Op::Next { .. } => self.next(at),
+            Op::Check { version, .. } => expect_version(self.read(at)?.version, version).and(UNCHANGED),
+            Op::CheckChildVersion { cversion, .. } if self.read(at)?.counters().cversion == cversion => UNCHANGED,
+            Op::CheckChildVersion { .. } => Err(Code::BadVersion),
+            Op::CheckAbsent { version, .. } => match self.read(at).and_then(|node| expect_version(node.version, version)) {
+                Ok(()) => Err(Code::NodeExists),
+                Err(Code::NoNode | Code::BadVersion) => UNCHANGED,
+                Err(code) => Err(code),
+            },
+            Op::Fail { code, .. } => Err(code),
         }
     }
 
-    fn find(&self, path: &str) -> Result<&Arc<Znode>, Code> {
-        self.tree.find(path).ok_or(Code::NoNode)
+    fn read(&self, path: &str) -> Result<&Znode, Code> {
+        let node = self.tree.find(path).ok_or(Code::NoNode)?;
+        node.acl.check(self.caller, permission::READ).map(|()| &**node)
     }
 
-    fn create(&mut self, path: &mut String, data: Option<Box<[u8]>>, mode: CreateMode) -> Applied {
+    /// A node that is about to change.
+    fn open(&mut self, path: &str, permission: i32) -> Result<&mut Znode, Code> {
+        if is_reserved(path) {
+            return Err(Code::BadArguments);
+        }
+        let node = self.tree.find_mut(path).ok_or(Code::NoNode)?;
+        node.acl.check(self.caller, permission).map(|()| node)
+    }
+
+    fn lifetime(&self, mode: CreateMode) -> Result<Lifetime, Code> {
+        Ok(match mode {
+            CreateMode::Persistent | CreateMode::Sequential => Lifetime::PERSISTENT,
+            CreateMode::Ephemeral | CreateMode::EphemeralSequential => Lifetime::ephemeral(self.session),
+            CreateMode::Container => Lifetime::CONTAINER,
+            CreateMode::Ttl(ms) | CreateMode::TtlSequential(ms) if TTL_MS.contains(&ms) => Lifetime::ttl(ms),
+            CreateMode::Ttl(_) | CreateMode::TtlSequential(_) => return Err(Code::BadArguments),
+        })
+    }
+
+    /// As in ZooKeeper, the parent is looked at before the path is checked.
+    fn create(&mut self, path: &mut String, data: Option<Box<[u8]>>, mode: CreateMode, acl: Acl) -> Applied {
+        let (zxid, time_ms, lifetime) = (self.tree.zxid, self.time_ms, self.lifetime(mode)?);
+        let acl = self.acls.intern(acl.resolve(self.caller)?);
+        let (parent_path, name) = split(path).ok_or(if path.starts_with('/') { Code::BadArguments } else { Code::NoNode })?;
+        let name_start = path.len() - name.len();
+        let parent = self.open(parent_path, permission::CREATE)?;
         if !is_valid(path, mode.is_sequential()) {
             return Err(if path == "/" { Code::NodeExists } else { Code::BadArguments });
         }
-        let (zxid, time_ms) = (self.tree.zxid, self.time_ms);
-        let (parent_path, name) = split(path).ok_or(Code::BadArguments)?;
-        let name_start = path.len() - name.len();
-        let parent = self.tree.find_mut(parent_path).ok_or(Code::NoNode)?;
-        if parent.owner != 0 {
+        if parent.lifetime.owner() != 0 {
             return Err(Code::NoChildrenForEphemerals);
         }
-        let family = parent.family_mut();
-        let before = family.counters;
-        let number = mode.is_sequential().then_some(before.next_sequence);
+        let before = Parent::of(parent);
+        let number = mode.is_sequential().then_some(before.counters.next_sequence);
         if let Some(number) = number {
             write!(path, "{number:010}").expect("a string takes any text");
         }
-        let owner = if mode.is_ephemeral() { self.session } else { 0 };
         let node = Znode {
             name: path[name_start..].into(),
             data,
@@ -149,60 +180,70 @@ impl Transaction<'_> {
             mzxid: zxid,
             ctime: time_ms,
             mtime: time_ms,
-            version: 0,
-            owner,
-            family: None,
+            acl: acl.clone(),
+            lifetime,
+            ..Znode::default()
         };
-        let stat = node.stat();
+        let (stat, size, family) = (node.stat(), node.data_size(), parent.family_mut());
         if !family.children.insert(Arc::new(node)) {
             return Err(Code::NodeExists);
         }
-        family.counters = Counters { pzxid: zxid, ..advanced(before) };
-        Ok((OpResult::Created { path: path.clone(), stat, number }, Some(Change::Created { owner, parent: before })))
+        family.counters = Counters { pzxid: zxid, ..advanced(before.counters) };
+        let change = Change::Created { size, acl, lifetime, parent: before };
+        Ok((OpResult::Created { path: path.clone(), stat, number }, Some(change)))
     }
 
     fn set(&mut self, path: &str, data: Option<Box<[u8]>>, version: i32) -> Applied {
+        // Its ACL would not stop an in-process caller.
         if path == CONFIG_PATH {
             return Err(Code::NoAuth);
         }
-        let zxid = self.tree.zxid;
-        let node = self.tree.find_mut(path).ok_or(Code::NoNode)?;
+        let (zxid, time_ms) = (self.tree.zxid, self.time_ms);
+        let node = self.open(path, permission::WRITE)?;
         expect_version(node.version, version)?;
-        let change =
-            Change::Set { data: std::mem::replace(&mut node.data, data), mzxid: node.mzxid, mtime: node.mtime };
-        (node.mzxid, node.mtime, node.version) = (zxid, self.time_ms, node.version.wrapping_add(1));
+        let data = std::mem::replace(&mut node.data, data);
+        let Znode { lifetime, mzxid, mtime, .. } = *node;
+        let change = Change::Set { size: node.data_size(), acl: node.acl.clone(), lifetime, data, mzxid, mtime };
+        (node.mzxid, node.mtime, node.version) = (zxid, time_ms, node.version.wrapping_add(1));
         Ok((OpResult::Set(node.stat()), Some(change)))
     }
 
-    fn delete(&mut self, path: &str, version: i32, recursive: bool) -> Applied {
-        if BUILT_IN.contains(&path) {
+    fn set_acl(&mut self, path: &str, acl: Acl, aversion: i32) -> Applied {
+        let acl = self.acls.intern(acl.resolve(self.caller)?);
+        let node = self.open(path, permission::ADMIN)?;
+        expect_version(node.aversion, aversion)?;
+        node.aversion = node.aversion.wrapping_add(1);
+        Ok((OpResult::Set(node.stat()), Some(Change::AclSet(std::mem::replace(&mut node.acl, acl)))))
+    }
+
+    /// Deletes up to `limit` nodes, this one included.
+    fn delete(&mut self, path: &str, version: i32, limit: u32) -> Applied {
+        if is_undeletable(path) {
             return Err(Code::BadArguments);
         }
-        let zxid = self.tree.zxid;
-        let (parent, name) = self.parent_of(path).ok_or(Code::NoNode)?;
+        let (zxid, caller) = (self.tree.zxid, self.caller);
+        let (parent_path, name) = split(path).ok_or(Code::NoNode)?;
+        let parent = self.open(parent_path, permission::DELETE)?;
         let node = parent.child(name).ok_or(Code::NoNode)?;
         expect_version(node.version, version)?;
-        if node.child_count() > 0 && !recursive {
-            return Err(Code::NotEmpty);
-        }
-        let family = parent.family_mut();
+        check_subtree(node, caller, &mut (limit as usize).saturating_sub(1))?;
+        let (before, family) = (Parent::of(parent), parent.family_mut());
         let subtree = family.children.remove(name).ok_or(Code::NoNode)?;
-        let before = family.counters;
-        family.counters = Counters { cversion: before.cversion.wrapping_add(1), pzxid: zxid, ..before };
+        family.counters = Counters { cversion: before.counters.cversion.wrapping_add(1), pzxid: zxid, ..before.counters };
         Ok((OpResult::Deleted, Some(Change::Deleted { subtree, parent: before })))
     }
 
-    fn delete_if_present(&mut self, path: &str, recursive: bool) -> Applied {
-        match self.delete(path, ANY_VERSION, recursive) {
+    fn delete_if_present(&mut self, path: &str, limit: u32) -> Applied {
+        match self.delete(path, ANY_VERSION, limit) {
             Err(Code::NoNode) => UNCHANGED,
             applied => applied,
         }
     }
 
     fn next(&mut self, path: &str) -> Applied {
-        let family = self.tree.find_mut(path).ok_or(Code::NoNode)?.family_mut();
-        let before = family.counters;
-        family.counters = advanced(before);
+        let node = self.open(path, permission::CREATE)?;
+        let before = node.counters();
+        node.family_mut().counters = advanced(before);
         Ok((OpResult::Next(before.next_sequence), Some(Change::Advanced(before))))
     }
 
@@ -213,24 +254,38 @@ impl Transaction<'_> {
 
     fn undo(&mut self, Step { path, change }: Step) -> Option<()> {
         match change {
-            Change::Created { parent: counters, .. } => {
+            Change::Created { parent: Parent { counters, .. }, .. } => {
                 let (parent, name) = self.parent_of(&path)?;
                 parent.family_mut().children.remove(name)?;
                 parent.family_mut().counters = counters;
             }
-            Change::Deleted { subtree, parent: counters } => {
+            Change::Deleted { subtree, parent: Parent { counters, .. } } => {
                 let family = self.parent_of(&path)?.0.family_mut();
                 family.children.insert(subtree).then_some(())?;
                 family.counters = counters;
             }
-            Change::Set { data, mzxid, mtime } => {
+            Change::Set { data, mzxid, mtime, .. } => {
                 let node = self.tree.find_mut(&path)?;
                 (node.data, node.mzxid, node.mtime, node.version) = (data, mzxid, mtime, node.version.wrapping_sub(1));
+            }
+            Change::AclSet(acl) => {
+                let node = self.tree.find_mut(&path)?;
+                (node.acl, node.aversion) = (acl, node.aversion.wrapping_sub(1));
             }
             Change::Advanced(counters) => self.tree.find_mut(&path)?.family_mut().counters = counters,
         }
         Some(())
     }
+}
+
+/// Fails unless the caller may delete all below the node, and there is `room` for that many.
+fn check_subtree(node: &Znode, caller: Option<&Identity>, room: &mut usize) -> Result<(), Code> {
+    if node.child_count() == 0 {
+        return Ok(());
+    }
+    *room = room.checked_sub(node.child_count()).ok_or(Code::NotEmpty)?;
+    node.acl.check(caller, permission::DELETE)?;
+    node.children().try_for_each(|child| check_subtree(child, caller, room))
 }
 
 /// The counters after a sequence number has been taken.

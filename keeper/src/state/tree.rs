@@ -5,11 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::children::{Children, Iter};
-use crate::op::{SessionId, Stat, Zxid};
-
-/// The nodes that exist from the start and cannot be deleted.
-pub(super) const BUILT_IN: [&str; 4] = ["/", "/zookeeper", CONFIG_PATH, "/zookeeper/quota"];
-pub(crate) const CONFIG_PATH: &str = "/zookeeper/config";
+use super::lifetime::Lifetime;
+use crate::acl::Acl;
+use crate::op::{Stat, Zxid};
 
 /// 96 bytes. With its reference counts, a short name and its slot in a page, a node takes about 150 beyond its data.
 #[derive(Clone, Default)]
@@ -21,11 +19,14 @@ pub(crate) struct Znode {
     pub ctime: i64,
     pub mtime: i64,
     pub version: i32,
-    /// 0 unless the node is ephemeral.
-    pub owner: SessionId,
+    pub aversion: i32,
+    pub acl: Acl,
+    pub lifetime: Lifetime,
     /// Most nodes never have a child, and do not pay for the counters.
     pub family: Option<Box<Family>>,
 }
+
+const _: () = assert!(size_of::<Znode>() <= 96);
 
 #[derive(Clone)]
 pub(crate) struct Family {
@@ -68,6 +69,15 @@ impl Znode {
         self.family.as_ref().map_or(0, |family| family.children.len())
     }
 
+    /// Visits all of them.
+    pub fn descendant_count(&self) -> usize {
+        self.children().map(|child| 1 + child.descendant_count()).sum()
+    }
+
+    pub fn data_size(&self) -> usize {
+        self.data.as_ref().map_or(0, |data| data.len())
+    }
+
     pub fn stat(&self) -> Stat {
         let counters = self.counters();
         Stat {
@@ -77,9 +87,9 @@ impl Znode {
             mtime: self.mtime,
             version: self.version,
             cversion: counters.cversion,
-            aversion: 0,
-            ephemeral_owner: self.owner,
-            data_length: self.data.as_ref().map_or(0, |data| data.len() as i32),
+            aversion: self.aversion,
+            ephemeral_owner: self.lifetime.owner(),
+            data_length: self.data_size() as i32,
             num_children: self.child_count() as i32,
             pzxid: counters.pzxid,
         }
@@ -96,16 +106,15 @@ pub struct Tree {
     pub(super) root: Arc<Znode>,
     pub(super) zxid: Zxid,
     pub(super) node_count: u64,
+    pub(super) data_size: u64,
 }
 
 impl Default for Tree {
     fn default() -> Self {
-        let named = |name: &str| Znode { name: name.into(), data: Some(Box::default()), ..Znode::default() };
-        let (mut root, mut zookeeper) = (named(""), named("zookeeper"));
-        zookeeper.family_mut().children.insert(Arc::new(named("config")));
-        zookeeper.family_mut().children.insert(Arc::new(named("quota")));
-        root.family_mut().children.insert(Arc::new(zookeeper));
-        Tree { root: Arc::new(root), zxid: 0, node_count: BUILT_IN.len() as u64 }
+        let root = Arc::new(Znode { data: Some(Box::default()), ..Znode::default() });
+        let mut tree = Tree { root, zxid: 0, node_count: 1, data_size: 0 };
+        tree.add_built_in_nodes();
+        tree
     }
 }
 
@@ -123,6 +132,11 @@ impl Tree {
 
     pub fn node_count(&self) -> u64 {
         self.node_count
+    }
+
+    /// The bytes of all paths and data.
+    pub fn data_size(&self) -> u64 {
+        self.data_size
     }
 
     pub fn exists(&self, path: &str) -> bool {

@@ -5,40 +5,76 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
+use super::codes::error;
+use super::handshake::identity_at;
+use super::jute::Malformed;
 use super::output::{Output, Piece};
+use super::reconfig::Reconfig;
 use super::reply::{self, Header};
-use super::request::{ClientRequest, Query, Shape, View, error};
-use super::watches::{Kind, Watches};
-use crate::error::{Code, Error};
-use crate::limits::{CLIENT_OUTPUT_SIZE_MAX, CLIENT_REQUESTS_MAX, CLIENT_REQUESTS_SIZE_MAX, QUEUED_SIZE_MAX};
+use super::request::{self, ClientRequest, Query, Shape, View};
+use super::traffic::Traffic;
+use super::watches::Watches;
+use crate::acl::{Acl, Identity, permission};
+use crate::error::Error;
+use crate::limits::{
+    CLIENT_BACKLOG_SIZE_MAX, CLIENT_OUTPUT_SIZE_MAX, CLIENT_REQUESTS_MAX, CLIENT_REQUESTS_SIZE_MAX, QUEUED_SIZE_MAX,
+};
 use crate::local::{Outbox, Waiter};
 use crate::op::{SessionId, Zxid};
-use crate::state::{Done, Event, Outcome, Request, Tree, path};
+use crate::state::built_in::CONFIG_PATH;
+use crate::state::{Done, Event, Outcome, Request, State, Tree, path};
 
-/// A connection is known by the generation that it gave its session, which no other has.
+/// A connection is known by the generation that it gave its session, which no other has. A read-only one gave none,
+/// and has a negative number.
 pub(crate) type ClientId = Zxid;
+
+/// A connection that has been given its session.
+pub(super) struct Arrival {
+    pub session: SessionId,
+    /// `None` in read-only mode.
+    pub generation: Option<Zxid>,
+    pub timeout_ms: u32,
+    pub remote_address: String,
+}
+
+/// What became of a frame.
+pub(super) enum Reception {
+    Taken,
+    /// It is to be offered again once the client is woken.
+    Deferred,
+    /// It is taken, with this xid, and no other may be until [`Clients::answer_reconfig`].
+    Reconfig(i32, Reconfig),
+}
 
 enum Waiting {
     Outcome(Shape),
-    Turn(Query),
+    /// A query borrows from its frame, so that is what waits.
+    Turn(Box<[u8]>),
 }
 
 struct Pending {
     xid: i32,
     size: usize,
+    since: Instant,
     waiting: Waiting,
 }
 
 pub(super) struct Client {
-    id: ClientId,
-    session: SessionId,
+    pub id: ClientId,
+    pub session: SessionId,
+    pub timeout_ms: u32,
+    pub remote_address: String,
+    pub identity: Identity,
+    pub output: Output,
+    pub traffic: Traffic,
     /// The first, if any, waits for an outcome.
     pending: VecDeque<Pending>,
     pending_size: usize,
-    output: Output,
     /// The connection ends once the output has been sent.
     is_closing: bool,
     wake: Arc<Notify>,
@@ -48,8 +84,10 @@ pub(super) struct Client {
 pub(crate) struct Clients {
     clients: BTreeMap<ClientId, Client>,
     by_session: BTreeMap<SessionId, ClientId>,
-    watches: Watches,
     heard: BTreeSet<SessionId>,
+    last_read_only_id: ClientId,
+    pub(super) watches: Watches,
+    pub(super) traffic: Traffic,
 }
 
 impl Clients {
@@ -66,12 +104,45 @@ impl Clients {
         std::mem::take(&mut self.heard).into_iter().collect()
     }
 
-    /// Returns the signal that there is output, room for requests, or an end.
-    pub(super) fn add(&mut self, id: ClientId, session: SessionId) -> Arc<Notify> {
-        let (pending, output, wake) = Default::default();
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Client> {
+        self.clients.values()
+    }
+
+    pub(super) fn reset_traffic(&mut self) {
+        self.traffic = Traffic::default();
+    }
+
+    pub(super) fn reset_connection_traffic(&mut self) {
+        self.clients.values_mut().for_each(|client| client.traffic = Traffic::default());
+    }
+
+    /// Returns the client's id, and the signal that there is output, room for requests, or an end.
+    pub(super) fn add(&mut self, arrival: Arrival) -> (ClientId, Arc<Notify>) {
+        let Arrival { session, generation, timeout_ms, remote_address } = arrival;
+        let id = generation.unwrap_or_else(|| {
+            self.last_read_only_id -= 1;
+            self.last_read_only_id
+        });
+        self.detach(session);
         self.by_session.insert(session, id);
-        let client = Client { id, session, pending, pending_size: 0, output, is_closing: false, wake };
-        self.clients.entry(id).or_insert(client).wake.clone()
+        let client = Client {
+            id,
+            session,
+            timeout_ms,
+            identity: identity_at(&remote_address),
+            remote_address,
+            output: Output::default(),
+            traffic: Traffic::default(),
+            pending: VecDeque::new(),
+            pending_size: 0,
+            is_closing: false,
+            wake: Arc::default(),
+        };
+        (id, self.clients.entry(id).or_insert(client).wake.clone())
+    }
+
+    pub(super) fn identity(&self, id: ClientId) -> Option<Identity> {
+        self.clients.get(&id).map(|client| client.identity.clone())
     }
 
     pub(super) fn remove(&mut self, id: ClientId) {
@@ -103,43 +174,66 @@ impl Clients {
         self.clients.get_mut(&id)?.output.pop()
     }
 
-    /// Takes a request whose frame had `size` bytes.
+    /// Takes a frame without its prefix, which was read at `now`.
     pub(super) fn receive(
         &mut self,
         id: ClientId,
-        (xid, request): (i32, ClientRequest),
-        size: usize,
-        tree: &Tree,
+        frame: &[u8],
+        now: Instant,
+        state: State,
         outbox: &mut Outbox,
-    ) {
-        let Some(client) = self.clients.get_mut(&id) else { return };
-        let session = client.session;
-        self.heard.insert(session);
-        let waiting = match request {
-            ClientRequest::Local(query) if client.pending.is_empty() => {
-                return client.query(xid, query, tree, &mut self.watches);
-            }
-            ClientRequest::Local(query) => Waiting::Turn(query),
-            ClientRequest::Logged(shape, ops) => {
-                let request = match shape {
-                    Shape::Single(_) | Shape::Multi(_) => Request::Write { session, generation: id, ops },
-                    Shape::Sync(_) => Request::Sync,
-                    Shape::Close => Request::CloseSession { session, generation: Some(id) },
-                };
-                outbox.push(Waiter::Client(id), |out| request.encode(false, out));
-                Waiting::Outcome(shape)
-            }
+    ) -> Result<Reception, Malformed> {
+        let Some(client) = self.clients.get_mut(&id) else { return Ok(Reception::Taken) };
+        let (xid, mut request) = request::decode(frame)?;
+        let (session, generation) = (client.session, id);
+        if client.is_read_only() {
+            request = client.restrict(request);
+        } else {
+            self.heard.insert(session);
+        }
+        // These two wait outside, so that what the client sent earlier is not affected by them.
+        if matches!(request, ClientRequest::Reconfig(_) | ClientRequest::Authenticate(_)) && !client.pending.is_empty() {
+            return Ok(Reception::Deferred);
+        }
+        self.traffic.received += 1;
+        client.traffic.received += 1;
+        let mut log = |request: Request, shape| {
+            outbox.push(Waiter::Client(id), |out| request.encode(false, out));
+            Waiting::Outcome(shape)
         };
-        client.pending_size += size;
-        client.pending.push_back(Pending { xid, size, waiting });
+        let mut answer = |client: &mut Client, query| {
+            client.query(xid, query, state, &mut self.watches);
+            client.note_reply(Duration::ZERO, &mut self.traffic);
+            Ok(Reception::Taken)
+        };
+        let waiting = match request {
+            ClientRequest::Local(query) if client.pending.is_empty() => return answer(client, query),
+            ClientRequest::Local(_) => Waiting::Turn(frame.into()),
+            ClientRequest::Reconfig(reconfig) => return Ok(Reception::Reconfig(xid, reconfig)),
+            ClientRequest::Authenticate(digest) => match client.identity.add(&digest) {
+                true if !client.is_read_only() => log(Request::Authenticate { session, generation, digest }, Shape::Auth),
+                is_accepted => return answer(client, Query::Auth { is_accepted }),
+            },
+            ClientRequest::Logged(shape @ Shape::Sync(_), _) => log(Request::Sync, shape),
+            ClientRequest::Logged(Shape::Close, _) => log(Request::CloseSession { session, generation: Some(id) }, Shape::Close),
+            ClientRequest::Logged(shape, ops) => log(Request::Write { session, generation, ops }, shape),
+        };
+        client.pending_size += frame.len();
+        client.pending.push_back(Pending { xid, size: frame.len(), since: now, waiting });
+        Ok(Reception::Taken)
     }
 
     /// Replies to the client's oldest logged request, and to the queries that waited for it.
-    pub fn answer(&mut self, id: ClientId, tree: &Tree, outcome: Outcome) {
+    pub fn answer(&mut self, id: ClientId, state: State, outcome: Outcome) {
         let Some(client) = self.clients.get_mut(&id) else { return };
-        let Some(Pending { xid, size, waiting: Waiting::Outcome(shape) }) = client.pending.pop_front() else { return };
+        let Some(Pending { xid, size, since, waiting: Waiting::Outcome(shape) }) = client.pending.pop_front() else {
+            return;
+        };
+        let now = Instant::now();
         client.pending_size -= size;
-        let (out, header) = (&mut client.output.tail, Header { xid, zxid: tree.zxid() });
+        client.note_reply(now - since, &mut self.traffic);
+        let zxid = if shape == Shape::Auth { 0 } else { state.tree.zxid() };
+        let (out, header) = (&mut client.output.tail, Header { xid, zxid });
         match outcome {
             Ok(Done::Committed(committed)) => reply::succeeded(out, header, &shape, &committed.results),
             Ok(Done::At(_)) => reply::succeeded(out, header, &shape, &[]),
@@ -148,31 +242,47 @@ impl Clients {
             Err(_) => client.close(),
         }
         while !client.is_closing
-            && let Some(Pending { xid, size, waiting: Waiting::Turn(query) }) =
+            && let Some(Pending { xid, size, since, waiting: Waiting::Turn(frame) }) =
                 client.pending.pop_front_if(|pending| matches!(pending.waiting, Waiting::Turn(_)))
+            && let Ok((_, ClientRequest::Local(query))) = request::decode(&frame)
         {
             client.pending_size -= size;
-            client.query(xid, query, tree, &mut self.watches);
+            client.note_reply(now - since, &mut self.traffic);
+            client.query(xid, query, state, &mut self.watches);
+            client.limit_backlog();
         }
         client.wake.notify_one();
     }
 
-    pub fn changed(&mut self, zxid: Zxid, event: Event, path: &str) {
-        let mut watchers = self.watches.take(Kind::Data, path);
-        if event == Event::Deleted {
-            watchers.append(&mut self.watches.take(Kind::Children, path));
-        }
-        self.notify(watchers, zxid, event, path);
-        if let Some((parent, _)) = path::split(path).filter(|_| event != Event::DataChanged) {
-            let watchers = self.watches.take(Kind::Children, parent);
-            self.notify(watchers, zxid, Event::ChildrenChanged, parent);
+    pub(super) fn answer_reconfig(&mut self, id: ClientId, xid: i32, outcome: Result<(), i32>, tree: &Tree) {
+        let Some(client) = self.clients.get_mut(&id).filter(|client| !client.is_closing) else { return };
+        let header = Header { xid, zxid: tree.zxid() };
+        match outcome {
+            Ok(()) => client.output.push_read(header, View::Data, tree.find(CONFIG_PATH).expect("it is built in")),
+            Err(code) => reply::bare(&mut client.output.tail, header, code),
         }
     }
 
-    fn notify(&mut self, watchers: BTreeSet<ClientId>, zxid: Zxid, event: Event, path: &str) {
-        for id in watchers {
-            if let Some(client) = self.clients.get_mut(&id).filter(|client| !client.is_closing) {
+    pub fn changed(&mut self, zxid: Zxid, event: Event, path: &str, acl: &Acl, parent_acl: Option<&Acl>) {
+        if self.watches.is_empty() {
+            return;
+        }
+        self.notify(zxid, event, path, acl);
+        if let Some((acl, (parent, _))) = parent_acl.zip(path::split(path)) {
+            self.notify(zxid, Event::ChildrenChanged, parent, acl);
+        }
+    }
+
+    fn notify(&mut self, zxid: Zxid, event: Event, path: &str, acl: &Acl) {
+        for id in self.watches.fire(event, path) {
+            if let Some(client) = self.clients.get_mut(&id)
+                && !client.is_closing
+                && acl.allows(&client.identity, permission::READ)
+            {
                 reply::event(&mut client.output.tail, zxid, event, path);
+                self.traffic.events += 1;
+                client.traffic.events += 1;
+                client.limit_backlog();
                 client.wake.notify_one();
             }
         }
@@ -191,82 +301,53 @@ impl Clients {
     pub fn close_all(&mut self) {
         self.clients.values_mut().for_each(Client::close);
     }
+
+    /// Ordinary clients are dropped without a quorum, and read-only ones with it.
+    pub fn set_serving(&mut self, is_serving: bool) {
+        let dropped = if is_serving { ClientId::MIN..0 } else { 0..ClientId::MAX };
+        self.clients.range_mut(dropped).for_each(|(_, client)| client.close());
+    }
 }
 
 impl Client {
+    pub fn pending_count(&self) -> usize {
+        self.pending.len()
+    }
+
     /// No reply may follow: it could show a change whose event the client has missed.
-    fn close(&mut self) {
+    pub fn close(&mut self) {
         self.pending.clear();
         self.is_closing = true;
         self.wake.notify_one();
     }
 
-    fn query(&mut self, xid: i32, query: Query, tree: &Tree, watches: &mut Watches) {
-        let header = Header { xid, zxid: tree.zxid() };
-        let code = match query {
-            Query::Ping => 0,
-            Query::Read { view, path, watch } => {
-                let node = tree.find(&path);
-                let kind = if matches!(view, View::Stat | View::Data) { Kind::Data } else { Kind::Children };
-                let arms = watch && (node.is_some() || view == View::Stat);
-                match node {
-                    _ if arms && !watches.add(self.id, kind, &path) => error::QUOTA_EXCEEDED,
-                    Some(node) => return self.output.push_read(header, view, node),
-                    None => Code::NoNode as i32,
-                }
-            }
-            Query::SetWatches { since, data, exist, children } => {
-                self.set_watches(since, [data, exist, children], tree, watches)
-            }
-            Query::FindWatches { path, kind, remove } => self.find_watches(&path, kind, remove, watches),
-            Query::Refuse(code) => code,
-            Query::RefuseMulti { len, index, code } => {
-                return reply::failed_multi(&mut self.output.tail, header, len, index, code);
-            }
-            Query::RefuseAndClose(code) => {
+    fn is_read_only(&self) -> bool {
+        self.id < 0
+    }
+
+    /// Turns a request that needs a quorum into its refusal.
+    fn restrict<'a>(&mut self, request: ClientRequest<'a>) -> ClientRequest<'a> {
+        match request {
+            ClientRequest::Local(_) | ClientRequest::Authenticate(_) => request,
+            ClientRequest::Logged(Shape::Close, _) => {
                 self.close();
-                code
+                // A session that the cluster knows is left to expire.
+                ClientRequest::Local(if self.session < 0 { Query::Ping } else { Query::Refuse(error::NOT_READ_ONLY) })
             }
-        };
-        reply::bare(&mut self.output.tail, header, code);
+            _ => ClientRequest::Local(Query::Refuse(error::NOT_READ_ONLY)),
+        }
     }
 
-    /// Sends the events that were missed since the zxid, and arms the other watches. Returns the reply's code.
-    fn set_watches(&mut self, since: Zxid, lists: [Vec<String>; 3], tree: &Tree, watches: &mut Watches) -> i32 {
-        let [data, exist, children] = lists;
-        let missed = |path: &str, event, changed_at: fn(crate::op::Stat) -> Zxid| match tree.stat(path) {
-            Some(stat) => (changed_at(stat) > since).then_some(event),
-            None => Some(Event::Deleted),
-        };
-        let data = data.iter().map(|path| (Kind::Data, path, missed(path, Event::DataChanged, |stat| stat.mzxid)));
-        let exist = exist.iter().map(|path| (Kind::Data, path, tree.exists(path).then_some(Event::Created)));
-        let children =
-            children.iter().map(|path| (Kind::Children, path, missed(path, Event::ChildrenChanged, |stat| stat.pzxid)));
-        for (kind, path, event) in data.chain(exist).chain(children) {
-            match event {
-                Some(event) => reply::event(&mut self.output.tail, -1, event, path),
-                None if watches.add(self.id, kind, path) => {}
-                None => {
-                    // Clients ignore this reply, and would wait for events that never come.
-                    self.close();
-                    return error::QUOTA_EXCEEDED;
-                }
-            }
-        }
-        0
+    fn note_reply(&mut self, latency: Duration, total: &mut Traffic) {
+        self.traffic.note_reply(latency);
+        total.note_reply(latency);
     }
 
-    fn find_watches(&self, path: &str, kind: i32, remove: bool, watches: &mut Watches) -> i32 {
-        let kinds: &[Kind] = match kind {
-            1 => &[Kind::Children],
-            2 => &[Kind::Data],
-            3 => &[Kind::Children, Kind::Data],
-            _ => &[],
-        };
-        let is_found = kinds.iter().any(|kind| watches.contains(self.id, *kind, path));
-        if remove {
-            kinds.iter().for_each(|kind| watches.remove(self.id, *kind, path));
+    fn limit_backlog(&mut self) {
+        if self.output.encoded_size() > CLIENT_BACKLOG_SIZE_MAX {
+            tracing::warn!(from = self.remote_address, "dropped a client that does not read what it is sent");
+            self.output = Output::default();
+            self.close();
         }
-        if is_found { 0 } else { error::NO_WATCHER }
     }
 }

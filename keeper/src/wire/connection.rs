@@ -6,22 +6,20 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
 use rafthouse_common::net::Stream;
-use rafthouse_common::random::Random;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
+use super::clients::Reception;
 use super::jute::Malformed;
-use super::output::Piece;
-use super::request::{self, Connect};
-use super::{ClientId, reply, words};
-use crate::error::Error;
-use crate::limits::{CLIENT_FRAME_SIZE_MAX, CLIENT_SESSION_TIMEOUT};
+use super::output::{LARGE_SIZE, Piece};
+use super::reconfig::Reconfig;
+use super::request::Connect;
+use super::{ClientId, Service, handshake, words};
+use crate::limits::CLIENT_FRAME_SIZE_MAX;
 use crate::local::{Local, Shared};
-use crate::node::Monitor;
-use crate::state::{Password, Request};
 
-/// For the handshake, and for sending what is left to a connection that is closing.
+/// For the handshake, for a `reconfig`, and for sending what is left to a connection that is closing.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A connect request is 45 bytes with the usual password.
@@ -35,18 +33,18 @@ impl From<Malformed> for io::Error {
     }
 }
 
-pub(super) async fn serve(monitor: Arc<Monitor>, random: Arc<dyn Random>, mut stream: Stream) -> io::Result<()> {
-    match timeout(PATIENCE, greet(&monitor, &*random, &mut stream)).await?? {
-        Some(attached) => attached.run(&mut stream).await,
+pub(super) async fn serve(service: Arc<Service>, mut stream: Stream) -> io::Result<()> {
+    match timeout(PATIENCE, greet(&service, &mut stream)).await?? {
+        Some(attached) => attached.run(&service, &mut stream).await,
         None => Ok(()),
     }
 }
 
-async fn greet<'a>(monitor: &'a Monitor, random: &dyn Random, stream: &mut Stream) -> io::Result<Option<Attached<'a>>> {
+async fn greet<'a>(service: &'a Service, stream: &mut Stream) -> io::Result<Option<Attached<'a>>> {
     // Read in one piece: closing with the newline after a word unread would reset the connection.
     let mut input = BytesMut::with_capacity(CONNECT_SIZE_MAX);
     let size = loop {
-        if let Some(answer) = input.first_chunk().and_then(|word| words::answer(word, monitor)) {
+        if let Some(word) = input.first_chunk() && let Some(answer) = words::answer(word, service, &stream.remote_address).await {
             return stream.writer.write_all(answer.as_bytes()).await.map(|()| None);
         }
         if let Some(size) = frame_size(&input, CONNECT_SIZE_MAX)? {
@@ -57,51 +55,10 @@ async fn greet<'a>(monitor: &'a Monitor, random: &dyn Random, stream: &mut Strea
         }
     };
     let connect = Connect::decode(&input.split_to(size)[4..])?;
-    let (reply, attached) = attach(monitor, random, &connect).await?;
-    let attached = attached.map(|(id, wake)| Attached { shared: &monitor.shared, id, wake, input });
+    let (reply, attached) = handshake::attach(service, &connect, &stream.remote_address).await?;
+    let attached = attached.map(|(id, wake)| Attached { shared: &service.monitor.shared, id, wake, input });
     stream.writer.write_all(&reply).await?;
     Ok(attached)
-}
-
-/// Opens or resumes the session. An error closes the socket without a reply, so that the client tries another node.
-async fn attach(
-    monitor: &Monitor,
-    random: &dyn Random,
-    connect: &Connect,
-) -> io::Result<(Vec<u8>, Option<(ClientId, Arc<Notify>)>)> {
-    let shared = &monitor.shared;
-    if !monitor.is_serving() {
-        return Err(io::Error::other("this node has no quorum"));
-    }
-    let is_behind = || shared.local.lock().machine.tree().zxid() < connect.last_zxid;
-    if is_behind() {
-        shared.perform(&Request::Sync).await.map_err(io::Error::other)?;
-        if is_behind() {
-            return Err(io::Error::other("the client has seen a later zxid than this cluster"));
-        }
-    }
-    let asked = Duration::from_millis(connect.timeout_ms.max(0) as u64);
-    let timeout_ms = asked.clamp(*CLIENT_SESSION_TIMEOUT.start(), *CLIENT_SESSION_TIMEOUT.end()).as_millis() as u32;
-    let expired = || Ok((reply::connected(connect, 0, 0, &Password::default()), None));
-    let mut password = Password::default();
-    let request = if connect.session == 0 {
-        random.fill(&mut password);
-        Request::OpenSession { timeout_ms, password: Some(password) }
-    } else {
-        let Ok(given) = connect.password[..].try_into() else { return expired() };
-        password = given;
-        Request::ResumeSession { session: connect.session, timeout_ms, password }
-    };
-    let generation = match shared.submit(&request).await {
-        Ok(done) => done.zxid(),
-        Err(Error::SessionExpired) => return expired(),
-        Err(error) => return Err(io::Error::other(error)),
-    };
-    let session = if connect.session == 0 { generation } else { connect.session };
-    let mut local = shared.local.lock();
-    local.machine.check_generation(session, generation).map_err(io::Error::other)?;
-    let wake = local.clients.add(generation, session);
-    Ok((reply::connected(connect, timeout_ms, session, &password), Some((generation, wake))))
 }
 
 /// The size of the first frame with its prefix, once all of it is there.
@@ -127,15 +84,24 @@ enum Flow {
     /// The client has enough requests or replies waiting.
     Full,
     Closing,
+    Reconfig(i32, Reconfig),
 }
 
 impl Attached<'_> {
-    async fn run(mut self, Stream { reader, writer, .. }: &mut Stream) -> io::Result<()> {
+    async fn run(mut self, service: &Service, Stream { reader, writer, .. }: &mut Stream) -> io::Result<()> {
         let mut unsent = Bytes::new();
         loop {
             let (flow, piece) = self.exchange(unsent.is_empty())?;
             if let Some(piece) = piece {
+                if !matches!(piece, Piece::Bytes(_)) && piece.size() >= LARGE_SIZE {
+                    // Encoding may take long, and heartbeats share this thread.
+                    tokio::task::yield_now().await;
+                }
                 unsent = piece.into_bytes().into();
+            }
+            if let Flow::Reconfig(xid, reconfig) = flow {
+                timeout(PATIENCE, self.reconfigure(service, xid, reconfig)).await?;
+                continue;
             }
             if let Flow::Closing = flow {
                 if unsent.is_empty() {
@@ -160,6 +126,14 @@ impl Attached<'_> {
         }
     }
 
+    async fn reconfigure(&self, service: &Service, xid: i32, reconfig: Reconfig) {
+        let identity = self.shared.local.lock().clients.identity(self.id);
+        let is_permitted = identity.is_some_and(|identity| service.may_administer(&identity));
+        let outcome = reconfig.run(&service.monitor, is_permitted).await;
+        let Local { machine, clients, .. } = &mut *self.shared.local.lock();
+        clients.answer_reconfig(self.id, xid, outcome, machine.tree());
+    }
+
     /// Hands over the requests that have arrived, and takes output if it is wanted, under one lock.
     fn exchange(&mut self, wants_output: bool) -> io::Result<(Flow, Option<Piece>)> {
         let local = &mut *self.shared.local.lock();
@@ -170,10 +144,17 @@ impl Attached<'_> {
     }
 
     fn hand_over(&mut self, Local { machine, outbox, clients, .. }: &mut Local) -> io::Result<Flow> {
+        let now = Instant::now();
         while clients.has_room(self.id, outbox) {
             let Some(size) = frame_size(&self.input, CLIENT_FRAME_SIZE_MAX)? else { return Ok(Flow::Reading) };
-            clients.receive(self.id, request::decode(&self.input[4..size])?, size, machine.tree(), outbox);
-            self.input.advance(size);
+            match clients.receive(self.id, &self.input[4..size], now, machine.state(), outbox)? {
+                Reception::Taken => self.input.advance(size),
+                Reception::Deferred => break,
+                Reception::Reconfig(xid, reconfig) => {
+                    self.input.advance(size);
+                    return Ok(Flow::Reconfig(xid, reconfig));
+                }
+            }
         }
         Ok(Flow::Full)
     }

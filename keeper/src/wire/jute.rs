@@ -1,5 +1,7 @@
 //! ZooKeeper's encoding: big-endian numbers, and a count before each string, buffer and list, where -1 is null.
 
+use std::borrow::Cow;
+
 use bytes::BufMut;
 
 use crate::op::Stat;
@@ -17,8 +19,16 @@ impl<'a> Reader<'a> {
         Ok(*bytes)
     }
 
+    pub fn u8(&mut self) -> Result<u8, Malformed> {
+        self.array().map(u8::from_be_bytes)
+    }
+
     pub fn bool(&mut self) -> Result<bool, Malformed> {
-        self.array().map(|[byte]| byte != 0)
+        self.u8().map(|byte| byte != 0)
+    }
+
+    pub fn u32(&mut self) -> Result<u32, Malformed> {
+        self.array().map(u32::from_be_bytes)
     }
 
     pub fn i32(&mut self) -> Result<i32, Malformed> {
@@ -41,8 +51,8 @@ impl<'a> Reader<'a> {
     }
 
     /// Null is empty. Bad UTF-8 becomes U+FFFD, as in ZooKeeper, and no path may hold that.
-    pub fn string(&mut self) -> Result<String, Malformed> {
-        Ok(String::from_utf8_lossy(self.buffer()?.unwrap_or_default()).into_owned())
+    pub fn string(&mut self) -> Result<Cow<'a, str>, Malformed> {
+        Ok(String::from_utf8_lossy(self.buffer()?.unwrap_or_default()))
     }
 
     /// Null is empty.
@@ -67,6 +77,13 @@ pub(super) fn put_buffer(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
 
 pub(super) fn put_string(out: &mut Vec<u8>, text: &str) {
     put_buffer(out, Some(text.as_bytes()));
+}
+
+pub(super) fn put_list<T>(out: &mut Vec<u8>, items: impl Iterator<Item = T>, put: impl Fn(&mut Vec<u8>, T)) {
+    let start = out.len();
+    out.put_i32(0);
+    let count = items.map(|item| put(out, item)).count() as i32;
+    out[start..start + 4].copy_from_slice(&count.to_be_bytes());
 }
 
 pub(super) fn put_stat(out: &mut Vec<u8>, stat: &Stat) {

@@ -6,12 +6,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::reply::{self, Header};
+use super::reply::{self, Header, ReadItem};
 use super::request::View;
 use crate::state::Znode;
 
 /// A reply of this size waits as a reference.
-const LARGE_SIZE: usize = 8 << 10;
+pub(super) const LARGE_SIZE: usize = 8 << 10;
 
 /// What a child's name is taken to need.
 const NAME_SIZE: usize = 32;
@@ -19,33 +19,38 @@ const NAME_SIZE: usize = 32;
 pub(super) enum Piece {
     Bytes(Vec<u8>),
     Read(Header, View, Arc<Znode>),
+    MultiRead(Header, Vec<ReadItem>),
 }
 
 fn read_size(view: View, node: &Znode) -> usize {
     match view {
-        View::Stat | View::Acl { .. } => 0,
-        View::Data => node.data.as_ref().map_or(0, |data| data.len()),
-        View::Children | View::ChildrenAndStat => node.child_count() * NAME_SIZE,
+        View::Stat | View::Acl | View::MaskedAcl => 0,
+        View::Data => node.data_size(),
+        View::Children | View::ChildrenAndStat | View::FilteredChildren { .. } => node.child_count() * NAME_SIZE,
+        // The reply is small, but the subtree may not be.
+        View::DescendantCount => LARGE_SIZE,
     }
 }
 
 impl Piece {
-    fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         match self {
             Piece::Bytes(bytes) => bytes.len(),
             Piece::Read(_, view, node) => read_size(*view, node),
+            Piece::MultiRead(_, items) => {
+                size_of_val(&items[..]) + items.iter().flatten().map(|(_, view, node)| read_size(*view, node)).sum::<usize>()
+            }
         }
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
+        let mut out = Vec::new();
         match self {
-            Piece::Bytes(bytes) => bytes,
-            Piece::Read(header, view, node) => {
-                let mut bytes = Vec::new();
-                reply::read(&mut bytes, header, view, &node);
-                bytes
-            }
+            Piece::Bytes(bytes) => return bytes,
+            Piece::Read(header, view, node) => reply::read(&mut out, header, view, &node),
+            Piece::MultiRead(header, items) => reply::multi_read(&mut out, header, &items),
         }
+        out
     }
 }
 
@@ -53,6 +58,8 @@ impl Piece {
 pub(super) struct Output {
     pieces: VecDeque<Piece>,
     pieces_size: usize,
+    /// The part of `pieces_size` that is encoded.
+    encoded_size: usize,
     /// Follows the pieces.
     pub tail: Vec<u8>,
 }
@@ -62,18 +69,34 @@ impl Output {
         self.pieces_size + self.tail.len()
     }
 
+    /// The memory that it takes beyond the tree's.
+    pub fn encoded_size(&self) -> usize {
+        self.encoded_size + self.tail.len()
+    }
+
     pub fn push_read(&mut self, header: Header, view: View, node: &Arc<Znode>) {
         if read_size(view, node) < LARGE_SIZE {
             return reply::read(&mut self.tail, header, view, node);
         }
-        for piece in self.take_tail().into_iter().chain([Piece::Read(header, view, node.clone())]) {
+        self.push(Piece::Read(header, view, node.clone()));
+    }
+
+    /// Takes a piece that is not yet encoded.
+    pub fn push(&mut self, piece: Piece) {
+        self.encoded_size += self.tail.len();
+        for piece in self.take_tail().into_iter().chain([piece]) {
             self.pieces_size += piece.size();
             self.pieces.push_back(piece);
         }
     }
 
     pub fn pop(&mut self) -> Option<Piece> {
-        self.pieces.pop_front().inspect(|piece| self.pieces_size -= piece.size()).or_else(|| self.take_tail())
+        let Some(piece) = self.pieces.pop_front() else { return self.take_tail() };
+        self.pieces_size -= piece.size();
+        if let Piece::Bytes(bytes) = &piece {
+            self.encoded_size -= bytes.len();
+        }
+        Some(piece)
     }
 
     fn take_tail(&mut self) -> Option<Piece> {

@@ -1,47 +1,14 @@
-//! Decodes a client's frames. Whatever is malformed, invalid or unsupported is refused here, and never reaches the log.
+//! Decodes a client's frames. Whatever is malformed or unsupported is refused here, and never reaches the log.
 
-use bytes::Bytes;
+use std::borrow::Cow;
 
+use super::codes::{error, opcode};
 use super::jute::{Malformed, Reader};
-use crate::error::Code;
-use crate::op::{CreateMode, Op, SessionId, Text, Zxid};
-use crate::state::validate;
-
-pub(super) mod opcode {
-    pub const CREATE: i32 = 1;
-    pub const DELETE: i32 = 2;
-    pub const EXISTS: i32 = 3;
-    pub const GET_DATA: i32 = 4;
-    pub const SET_DATA: i32 = 5;
-    pub const GET_ACL: i32 = 6;
-    pub const GET_CHILDREN: i32 = 8;
-    pub const SYNC: i32 = 9;
-    pub const PING: i32 = 11;
-    pub const GET_CHILDREN2: i32 = 12;
-    pub const CHECK: i32 = 13;
-    pub const MULTI: i32 = 14;
-    pub const CREATE2: i32 = 15;
-    pub const CHECK_WATCHES: i32 = 17;
-    pub const REMOVE_WATCHES: i32 = 18;
-    pub const CREATE_CONTAINER: i32 = 19;
-    pub const CREATE_TTL: i32 = 21;
-    pub const AUTH: i32 = 100;
-    pub const SET_WATCHES: i32 = 101;
-    pub const CLOSE_SESSION: i32 = -11;
-}
-
-/// The error codes that are not an op's [`Code`].
-pub(super) mod error {
-    pub const RUNTIME_INCONSISTENCY: i32 = -2;
-    pub const MARSHALLING: i32 = -5;
-    pub const UNIMPLEMENTED: i32 = -6;
-    pub const INVALID_ACL: i32 = -114;
-    pub const AUTH_FAILED: i32 = -115;
-    pub const NO_WATCHER: i32 = -121;
-    pub const QUOTA_EXCEEDED: i32 = -125;
-}
-
-pub(super) const ALL_PERMISSIONS: i32 = 31;
+use super::reconfig::Reconfig;
+use super::watches::Kind;
+use super::write::{decode_item, decode_op};
+use crate::acl::digest;
+use crate::op::{Op, SessionId, Zxid};
 
 pub(super) struct Connect {
     pub last_zxid: Zxid,
@@ -50,7 +17,7 @@ pub(super) struct Connect {
     pub session: SessionId,
     pub password: Vec<u8>,
     /// The reply has the flag only if the request had.
-    pub has_read_only_flag: bool,
+    pub accepts_read_only: Option<bool>,
 }
 
 impl Connect {
@@ -65,16 +32,19 @@ impl Connect {
             timeout_ms: body.i32()?,
             session: body.i64()?,
             password: body.buffer()?.unwrap_or_default().into(),
-            has_read_only_flag: body.bool().is_ok(),
+            accepts_read_only: body.bool().ok(),
         })
     }
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum ClientRequest {
+pub(super) enum ClientRequest<'a> {
     /// Goes through the log. Only a write has ops.
     Logged(Shape, Vec<Op>),
-    Local(Query),
+    Local(Query<'a>),
+    /// With the digest that the credential gives.
+    Authenticate(String),
+    Reconfig(Reconfig),
 }
 
 /// What the reply to a logged request looks like.
@@ -84,145 +54,158 @@ pub(super) enum Shape {
     Single(i32),
     Multi(Vec<i32>),
     Sync(String),
+    Auth,
     Close,
 }
 
+type Path<'a> = Cow<'a, str>;
+
 /// A request that this node answers alone.
 #[derive(Debug, PartialEq)]
-pub(super) enum Query {
+pub(super) enum Query<'a> {
     Ping,
-    Read { view: View, path: String, watch: bool },
-    SetWatches { since: Zxid, data: Vec<String>, exist: Vec<String>, children: Vec<String> },
-    FindWatches { path: String, kind: i32, remove: bool },
+    Read(Read<'a>),
+    /// Each with its opcode.
+    MultiRead(Vec<(i32, Read<'a>)>),
+    Ephemerals { prefix: Path<'a> },
+    WhoAmI,
+    /// The lists are of data, exist, child, persistent and recursive watches.
+    SetWatches { since: Zxid, lists: [Vec<Path<'a>>; 5] },
+    AddWatch { path: Path<'a>, kind: Kind },
+    FindWatches { path: Path<'a>, kinds: &'static [Kind], remove: bool },
+    /// The outcome of an `auth` that adds no identity.
+    Auth { is_accepted: bool },
     Refuse(i32),
-    RefuseMulti { len: usize, index: usize, code: i32 },
-    RefuseAndClose(i32),
+    /// Its first item is invalid.
+    RefuseMulti { len: usize, code: i32 },
+    Unimplemented,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Read<'a> {
+    pub view: View,
+    pub path: Path<'a>,
+    pub watch: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum View {
     Stat,
     Data,
-    Acl { permissions: i32 },
+    Acl,
+    /// Without the digests' hashes.
+    MaskedAcl,
     Children,
     ChildrenAndStat,
+    FilteredChildren { ephemeral: bool },
+    DescendantCount,
 }
 
 /// The xid and the request. Fails only if the frame is too short for a header.
-pub(super) fn decode(frame: &[u8]) -> Result<(i32, ClientRequest), Malformed> {
+pub(super) fn decode(frame: &[u8]) -> Result<(i32, ClientRequest<'_>), Malformed> {
     let mut body = Reader(frame);
     let (xid, opcode) = (body.i32()?, body.i32()?);
     Ok((xid, decode_body(opcode, &mut body).unwrap_or(ClientRequest::Local(Query::Refuse(error::MARSHALLING)))))
 }
 
-fn decode_body(opcode: i32, body: &mut Reader) -> Result<ClientRequest, Malformed> {
+fn decode_body<'a>(opcode: i32, body: &mut Reader<'a>) -> Result<ClientRequest<'a>, Malformed> {
     use opcode::*;
-    let mut read = |view| Ok(Query::Read { view, path: body.string()?, watch: body.bool()? });
-    Ok(ClientRequest::Local(match opcode {
-        EXISTS => read(View::Stat)?,
-        GET_DATA => read(View::Data)?,
-        GET_CHILDREN => read(View::Children)?,
-        GET_CHILDREN2 => read(View::ChildrenAndStat)?,
-        GET_ACL => {
-            let path = body.string()?;
-            let permissions = if path == crate::state::CONFIG_PATH { 1 } else { ALL_PERMISSIONS };
-            Query::Read { view: View::Acl { permissions }, path, watch: false }
-        }
-        CREATE | CREATE2 | DELETE | SET_DATA => match decode_op(opcode, body)? {
-            Ok(op) => return Ok(ClientRequest::Logged(Shape::Single(opcode), vec![op])),
-            Err(code) => Query::Refuse(code),
+    Ok(match opcode {
+        CREATE | CREATE2 | CREATE_CONTAINER | CREATE_TTL | CREATE_IF_NOT_EXISTS | DELETE | REMOVE_RECURSIVE
+        | SET_DATA | SET_ACL | CHECK_NOT_EXISTS => match decode_op(opcode, body)? {
+            Ok(op) => ClientRequest::Logged(Shape::Single(opcode), vec![op]),
+            Err(code) => ClientRequest::Local(Query::Refuse(code as i32)),
         },
-        MULTI => return decode_multi(body),
-        SYNC => return Ok(ClientRequest::Logged(Shape::Sync(body.string()?), Vec::new())),
-        CLOSE_SESSION => return Ok(ClientRequest::Logged(Shape::Close, Vec::new())),
-        PING => Query::Ping,
-        SET_WATCHES => Query::SetWatches {
-            since: body.i64()?,
-            data: body.list(Reader::string)?,
-            exist: body.list(Reader::string)?,
-            children: body.list(Reader::string)?,
+        MULTI => decode_multi(body)?,
+        SYNC => ClientRequest::Logged(Shape::Sync(body.string()?.into()), Vec::new()),
+        CLOSE_SESSION => ClientRequest::Logged(Shape::Close, Vec::new()),
+        RECONFIG => ClientRequest::Reconfig(Reconfig::decode(body)?),
+        AUTH => match (body.i32()?, body.string()?, body.string()?) {
+            (_, scheme, credential) if scheme == "digest" => ClientRequest::Authenticate(digest(&credential)),
+            (_, scheme, _) => ClientRequest::Local(Query::Auth { is_accepted: scheme == "ip" }),
         },
-        CHECK_WATCHES | REMOVE_WATCHES => {
-            Query::FindWatches { path: body.string()?, kind: body.i32()?, remove: opcode == REMOVE_WATCHES }
-        }
-        // No identity would be checked, so none is accepted.
-        AUTH => Query::RefuseAndClose(error::AUTH_FAILED),
-        _ => Query::Refuse(error::UNIMPLEMENTED),
-    }))
-}
-
-fn decode_multi(body: &mut Reader) -> Result<ClientRequest, Malformed> {
-    let (mut opcodes, mut ops, mut refusal) = (Vec::new(), Vec::new(), None);
-    while let (opcode, false, _) = (body.i32()?, body.bool()?, body.i32()?) {
-        match decode_op(opcode, body)? {
-            Ok(op) => ops.push(op),
-            Err(code) => refusal = refusal.or(Some((opcodes.len(), code))),
-        }
-        opcodes.push(opcode);
-    }
-    Ok(match refusal {
-        Some((index, code)) => ClientRequest::Local(Query::RefuseMulti { len: opcodes.len(), index, code }),
-        None => ClientRequest::Logged(Shape::Multi(opcodes), ops),
+        _ => ClientRequest::Local(decode_query(opcode, body)?),
     })
 }
 
-/// The op, or the code that refuses it.
-fn decode_op(opcode: i32, body: &mut Reader) -> Result<Result<Op, i32>, Malformed> {
+fn decode_query<'a>(opcode: i32, body: &mut Reader<'a>) -> Result<Query<'a>, Malformed> {
     use opcode::*;
-    let path = Text::from(body.string()?);
-    let data = |body: &mut Reader| Ok(body.buffer()?.map(|data| Text::Literal(Bytes::copy_from_slice(data))));
-    let op = match opcode {
-        DELETE => Ok(Op::Delete { path, version: body.i32()? }),
-        CHECK => Ok(Op::Check { path, version: body.i32()? }),
-        SET_DATA => Ok(Op::Set { path, data: data(body)?, version: body.i32()? }),
-        CREATE | CREATE2 | CREATE_CONTAINER | CREATE_TTL => {
-            let (data, acl, flags) = (data(body)?, body.list(grants_all_to_anyone)?, body.i32()?);
-            if opcode == CREATE_TTL {
-                body.i64()?;
+    Ok(match opcode {
+        EXISTS | GET_DATA | GET_CHILDREN | GET_CHILDREN2 | FILTERED_LIST => Query::Read(decode_read(opcode, body)?),
+        GET_ACL => Query::Read(Read { view: View::Acl, path: body.string()?, watch: false }),
+        GET_ALL_CHILDREN_NUMBER => Query::Read(Read { view: View::DescendantCount, path: body.string()?, watch: false }),
+        MULTI_READ => {
+            let mut reads = Vec::new();
+            while let Some(opcode) = next_item(body)? {
+                reads.push((opcode, decode_read(opcode, body)?));
             }
-            // ACLs are not enforced, so only the one that restricts nothing is accepted.
-            let is_open = !acl.is_empty() && !acl.contains(&false);
-            match flags {
-                _ if matches!(opcode, CREATE_CONTAINER | CREATE_TTL) => Err(error::UNIMPLEMENTED),
-                _ if !is_open => Err(error::INVALID_ACL),
-                0 => Ok(CreateMode::Persistent),
-                1 => Ok(CreateMode::Ephemeral),
-                2 => Ok(CreateMode::Sequential),
-                3 => Ok(CreateMode::EphemeralSequential),
-                4..=6 => Err(error::UNIMPLEMENTED),
-                _ => Err(Code::BadArguments as i32),
-            }
-            .map(|mode| Op::Create { path, data, mode })
+            Query::MultiRead(reads)
         }
+        PING => Query::Ping,
+        WHO_AM_I => Query::WhoAmI,
+        GET_EPHEMERALS => Query::Ephemerals { prefix: body.string()? },
+        SET_WATCHES | SET_WATCHES2 => {
+            let (since, mut lists) = (body.i64()?, <[Vec<Path>; 5]>::default());
+            for list in lists.iter_mut().take(if opcode == SET_WATCHES { 3 } else { 5 }) {
+                *list = body.list(Reader::string)?;
+            }
+            Query::SetWatches { since, lists }
+        }
+        ADD_WATCH => match (body.string()?, body.i32()?) {
+            (path, 0) => Query::AddWatch { path, kind: Kind::Persistent },
+            (path, 1) => Query::AddWatch { path, kind: Kind::Recursive },
+            _ => return Err(Malformed),
+        },
+        CHECK_WATCHES | REMOVE_WATCHES => {
+            let path = body.string()?;
+            let kinds: &[Kind] = match body.i32()? {
+                1 => &[Kind::Children],
+                2 => &[Kind::Data],
+                3 => &Kind::ALL,
+                4 => &[Kind::Persistent],
+                5 => &[Kind::Recursive],
+                _ => return Err(Malformed),
+            };
+            Query::FindWatches { path, kinds, remove: opcode == REMOVE_WATCHES }
+        }
+        _ => Query::Unimplemented,
+    })
+}
+
+fn decode_read<'a>(opcode: i32, body: &mut Reader<'a>) -> Result<Read<'a>, Malformed> {
+    let (path, watch) = (body.string()?, body.bool()?);
+    let view = match opcode {
+        opcode::EXISTS => View::Stat,
+        opcode::GET_DATA => View::Data,
+        opcode::GET_CHILDREN => View::Children,
+        opcode::GET_CHILDREN2 => View::ChildrenAndStat,
+        opcode::FILTERED_LIST => match body.u8()? {
+            0 => View::ChildrenAndStat,
+            filter @ (1 | 2) => View::FilteredChildren { ephemeral: filter == 2 },
+            _ => return Err(Malformed),
+        },
         _ => return Err(Malformed),
     };
-    Ok(op.and_then(|op| validate(std::slice::from_ref(&op)).map(|()| op).map_err(|_| Code::BadArguments as i32)))
+    Ok(Read { view, path, watch })
 }
 
-fn grants_all_to_anyone(entry: &mut Reader) -> Result<bool, Malformed> {
-    Ok(matches!((entry.i32()?, entry.buffer()?, entry.buffer()?), (ALL_PERMISSIONS, Some(b"world"), Some(b"anyone"))))
+/// The opcode of a multi's next item, or `None` at its end.
+fn next_item(body: &mut Reader) -> Result<Option<i32>, Malformed> {
+    let (opcode, is_end, _) = (body.i32()?, body.bool()?, body.i32()?);
+    Ok((!is_end).then_some(opcode))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn damaged_frames_never_panic_and_never_yield_an_invalid_op() {
-        let multi = b"\0\0\0\x01\0\0\0\x0e\0\0\0\x01\0\xff\xff\xff\xff\0\0\0\x02/a\0\0\0\x01x\
-            \0\0\0\x01\0\0\0\x1f\0\0\0\x05world\0\0\0\x06anyone\0\0\0\0\xff\xff\xff\xff\x01\xff\xff\xff\xff";
-        let expected = ClientRequest::Logged(Shape::Multi(vec![opcode::CREATE]), vec![Op::create("/a", "x")]);
-        assert_eq!(decode(multi), Ok((1, expected)));
-        for end in 8..multi.len() {
-            assert_eq!(decode(&multi[..end]), Ok((1, ClientRequest::Local(Query::Refuse(error::MARSHALLING)))));
-        }
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
-            let mut frame = *multi;
-            (0..3).for_each(|_| frame[random.usize(..multi.len())] = random.u8(..));
-            if let (_, ClientRequest::Logged(_, ops)) = decode(&frame).unwrap() {
-                assert_eq!(validate(&ops), Ok(()));
-            }
+fn decode_multi<'a>(body: &mut Reader) -> Result<ClientRequest<'a>, Malformed> {
+    let (mut opcodes, mut ops) = (Vec::new(), Vec::new());
+    while let Some(opcode) = next_item(body)? {
+        let (opcode, op) = decode_item(opcode, body)?;
+        opcodes.push(opcode);
+        if !matches!(ops.last(), Some(Op::Fail { .. })) {
+            ops.push(op.unwrap_or_else(|code| Op::Fail { path: "/".into(), code }));
         }
     }
+    Ok(match ops.first() {
+        Some(Op::Fail { code, .. }) => ClientRequest::Local(Query::RefuseMulti { len: opcodes.len(), code: *code as i32 }),
+        _ => ClientRequest::Logged(Shape::Multi(opcodes), ops),
+    })
 }

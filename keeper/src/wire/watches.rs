@@ -1,4 +1,4 @@
-//! The one-shot watches of this node's clients. They belong to a connection, not to its session.
+//! The watches of this node's clients. They belong to a connection, not to its session.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,34 +6,60 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::ClientId;
+use crate::state::{Event, path};
 use crate::limits::CLIENT_WATCHES_SIZE_MAX;
 
 /// What a watch is taken to need beyond its path.
 const WATCH_SIZE: usize = 144;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
     /// Also the watch on a node that does not exist yet.
     Data,
     Children,
+    /// Outlasts its events, which are those of both kinds above.
+    Persistent,
+    /// Outlasts its events, which are those of a data watch on every node of the subtree.
+    Recursive,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 4] = [Kind::Data, Kind::Children, Kind::Persistent, Kind::Recursive];
 }
 
 #[derive(Default)]
 struct Owned {
-    paths: [HashSet<Arc<str>>; 2],
+    paths: [HashSet<Arc<str>>; Kind::ALL.len()],
     size: usize,
 }
 
 /// The arrays are indexed by [`Kind`].
 #[derive(Default)]
 pub(super) struct Watches {
-    by_path: [HashMap<Arc<str>, BTreeSet<ClientId>>; 2],
+    by_path: [HashMap<Arc<str>, BTreeSet<ClientId>>; Kind::ALL.len()],
     by_client: HashMap<ClientId, Owned>,
 }
 
 impl Watches {
     pub fn len(&self) -> usize {
         self.by_client.values().flat_map(|owned| &owned.paths).map(HashSet::len).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_path.iter().all(HashMap::is_empty)
+    }
+
+    pub fn client_count(&self) -> usize {
+        self.by_client.values().filter(|owned| owned.size > 0).count()
+    }
+
+    /// A path counts once for each kind of watch on it.
+    pub fn path_count(&self) -> usize {
+        self.by_path.iter().map(HashMap::len).sum()
+    }
+
+    pub fn paths_of(&self, client: ClientId) -> impl Iterator<Item = &str> {
+        self.by_client.get(&client).into_iter().flat_map(|owned| &owned.paths).flatten().map(|path| &**path)
     }
 
     pub fn contains(&self, client: ClientId, kind: Kind, path: &str) -> bool {
@@ -70,15 +96,29 @@ impl Watches {
 
     pub fn remove_all(&mut self, client: ClientId) {
         let Some(Owned { paths, .. }) = self.by_client.remove(&client) else { return };
-        for (kind, paths) in [Kind::Data, Kind::Children].into_iter().zip(paths) {
+        for (kind, paths) in Kind::ALL.into_iter().zip(paths) {
             paths.iter().for_each(|path| self.remove(client, kind, path));
         }
     }
 
-    /// Ends the watches on a path, and returns who had one.
-    pub fn take(&mut self, kind: Kind, path: &str) -> BTreeSet<ClientId> {
-        let clients = self.by_path[kind as usize].remove(path).unwrap_or_default();
-        clients.iter().for_each(|client| self.remove(*client, kind, path));
+    /// Returns who is to hear of the event, and ends their one-shot watches.
+    pub fn fire(&mut self, event: Event, path: &str) -> BTreeSet<ClientId> {
+        let one_shot: &[Kind] = match event {
+            Event::Created | Event::DataChanged => &[Kind::Data],
+            Event::ChildrenChanged => &[Kind::Children],
+            Event::Deleted => &[Kind::Data, Kind::Children],
+        };
+        let mut clients = BTreeSet::new();
+        for &kind in one_shot {
+            let mut ended = self.by_path[kind as usize].remove(path).unwrap_or_default();
+            ended.iter().for_each(|client| self.remove(*client, kind, path));
+            clients.append(&mut ended);
+        }
+        clients.extend(self.by_path[Kind::Persistent as usize].get(path).into_iter().flatten());
+        let recursive = &self.by_path[Kind::Recursive as usize];
+        if event != Event::ChildrenChanged && !recursive.is_empty() {
+            clients.extend(path::ancestors(path).filter_map(|path| recursive.get(path)).flatten());
+        }
         clients
     }
 }
