@@ -80,6 +80,16 @@ set_up_peers() {
   (cd "$folder" && apt-get -qq download clickhouse-server && dpkg-deb --extract clickhouse-server_*.deb .)
 }
 
+# The ZooKeeper clients that tests/keeper drives, and the compilers for its Java and C programs.
+set_up_clients() {
+  local missing=()
+  has javac || missing+=(default-jdk-headless)
+  has cc || missing+=(gcc libc6-dev)
+  [[ -e /usr/share/java/curator-recipes.jar ]] || missing+=(libcurator-recipes-java)
+  [[ -e /usr/include/zookeeper/zookeeper.h ]] || missing+=(libzookeeper-mt-dev)
+  ((${#missing[@]} == 0)) || apt_get install "${missing[@]}"
+}
+
 # Every cargo command names the whole workspace, so that dependencies are built with one set of features.
 build() {
   set_up_rust
@@ -101,6 +111,8 @@ test)
   ;;
 pytest)
   set_up_python
+  set_up_peers
+  set_up_clients
   build
   exec "$venv/bin/python" -m pytest "$@"
   ;;
