@@ -29,6 +29,8 @@ pub struct Config {
     pub is_keeper_only: bool,
     /// The tree is saved once the log has grown by this much, or by the size of the last snapshot if that is more.
     pub snapshot_after_bytes: u64,
+    /// Whether, without a quorum, clients that accept it may still read.
+    pub read_only_mode: bool,
 }
 
 impl Config {
@@ -45,6 +47,7 @@ impl Config {
             voters: 3,
             is_keeper_only: false,
             snapshot_after_bytes: 64 << 20,
+            read_only_mode: false,
         }
     }
 }

@@ -175,20 +175,56 @@ impl CreateMode {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Op {
     /// With `if_absent`, an existing node is a success.
-    Create { path: Text, data: Option<Text>, mode: CreateMode, acl: Acl, if_absent: bool },
-    Set { path: Text, data: Option<Text>, version: i32 },
-    Delete { path: Text, version: i32 },
-    Check { path: Text, version: i32 },
-    Next { path: Text },
-    SetAcl { path: Text, acl: Acl, aversion: i32 },
+    Create {
+        path: Text,
+        data: Option<Text>,
+        mode: CreateMode,
+        acl: Acl,
+        if_absent: bool,
+    },
+    Set {
+        path: Text,
+        data: Option<Text>,
+        version: i32,
+    },
+    Delete {
+        path: Text,
+        version: i32,
+    },
+    Check {
+        path: Text,
+        version: i32,
+    },
+    Next {
+        path: Text,
+    },
+    SetAcl {
+        path: Text,
+        acl: Acl,
+        aversion: i32,
+    },
     /// Holds also if the node has another version.
-    CheckAbsent { path: Text, version: i32 },
-    CheckChildVersion { path: Text, cversion: i32 },
-    DeleteIfPresent { path: Text },
+    CheckAbsent {
+        path: Text,
+        version: i32,
+    },
+    CheckChildVersion {
+        path: Text,
+        cversion: i32,
+    },
+    DeleteIfPresent {
+        path: Text,
+    },
     /// Fails with `NotEmpty` if it would delete more than `limit` nodes.
-    DeleteRecursive { path: Text, limit: u32 },
+    DeleteRecursive {
+        path: Text,
+        limit: u32,
+    },
     /// Stands for an invalid item of a client's multi, whose earlier items may yet fail first.
-    Fail { path: Text, code: Code },
+    Fail {
+        path: Text,
+        code: Code,
+    },
 }
 
 /// Borrows the path as the op is borrowed.

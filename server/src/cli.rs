@@ -76,6 +76,9 @@ pub struct NodeFlags {
     /// ZooKeeper clients
     #[arg(long, default_value_t = 9181, value_name = "PORT")]
     pub keeper_port: u16,
+    /// Without a quorum, serve possibly stale reads to ZooKeeper clients that accept read-only mode
+    #[arg(long)]
+    pub keeper_read_only_mode: bool,
     /// Other nodes
     #[arg(long, default_value_t = 9234, value_name = "PORT", value_parser = value_parser!(u16).range(1..))]
     pub peer_port: u16,

@@ -85,6 +85,7 @@ impl Node {
             peers: flags.peers,
             join: flags.join,
             voters: flags.voters,
+            read_only_mode: flags.keeper_read_only_mode,
             is_keeper_only: tables.is_none(),
             ..Config::new(flags.data_dir.join("keeper"), &identity.name)
         };

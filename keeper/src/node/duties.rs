@@ -24,9 +24,8 @@ pub(super) async fn run(node: Arc<Node>) -> io::Result<()> {
         // Time in which this node was stalled, and could hear no one, counts against no one.
         let elapsed = start.elapsed().min(TICK * 3);
         node.monitor.metrics.borrow_watched().running_state.clone().map_err(io::Error::other)?;
-        if !node.monitor.is_serving() {
-            node.shared.local.lock().clients.close_all();
-        }
+        let is_serving = node.monitor.is_serving();
+        node.shared.local.lock().clients.set_serving(is_serving);
         let leader = node.monitor.leader_address().or(served_under.clone()).filter(|_| node.monitor.is_serving());
         match &leader {
             _ if leader == served_under => {}
@@ -36,6 +35,7 @@ pub(super) async fn run(node: Arc<Node>) -> io::Result<()> {
         served_under = leader;
         node.log.write_committed();
         duties.expire_sessions(elapsed).await;
+        duties.reap().await;
         duties.pause_heartbeats(elapsed);
         duties.save_and_trim().await?;
     }
@@ -67,6 +67,18 @@ impl Duties<'_> {
             tracing::debug!(?expired, "expiring sessions");
             // Proposed again at each tick until it is applied.
             Proposer::new(self.node).propose(Command::Expire(expired)).await;
+        }
+    }
+
+    /// Like an expiry, a reaping is proposed again at each tick until it is applied.
+    async fn reap(&self) {
+        if self.leading.is_none() {
+            return;
+        }
+        let now_ms = self.node.environment.clock.now_ms();
+        let due = self.node.shared.local.lock().machine.reapable(now_ms);
+        if !due.is_empty() {
+            Proposer::new(self.node).propose(Command::Reap(due)).await;
         }
     }
 

@@ -133,7 +133,7 @@ impl Node {
 
         let mut tasks = JoinSet::new();
         tasks.spawn(serve::accept(node.clone(), peers));
-        tasks.spawn(wire::accept(node.monitor.clone(), node.environment.random.clone(), clients));
+        tasks.spawn(wire::accept(node.monitor.clone(), node.environment.random.clone(), node.config.clone(), clients));
         tasks.spawn(founding::run(node.clone()));
         tasks.spawn(membership::run(node.clone(), pending_orders));
         tasks.spawn(link::run(node.clone()));

@@ -83,7 +83,6 @@ impl Monitor {
     }
 
     /// The log index of the list that [`Monitor::members`] gives.
-    #[allow(dead_code)]
     pub fn members_version(&self) -> u64 {
         self.metrics.borrow_watched().membership_config.log_id().map_or(0, |id| id.index)
     }
@@ -99,7 +98,6 @@ impl Monitor {
     }
 
     /// The tree is saved at the next tick.
-    #[allow(dead_code)]
     pub fn request_snapshot(&self) {
         self.dialer.wants_snapshot.store(true, Ordering::Relaxed);
     }

@@ -16,9 +16,10 @@ use rafthouse_common::frame::FrameReader;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use super::types::{LogId, SnapshotMeta, SnapshotRecord, Types, entry_size};
+use super::types::{LogId, MemberRecord, Membership, SnapshotMeta, SnapshotRecord, Types, entry_size};
 use crate::local::Shared;
 use crate::state::Machine;
+use crate::state::built_in::Server;
 use crate::state::image::{Image, Loader};
 use crate::store::Store;
 use crate::timing::TRANSFER_IDLE_MAX;
@@ -54,6 +55,15 @@ pub(crate) async fn load(frames: &mut FrameReader) -> io::Result<(Machine, u64)>
         // Heartbeats share this thread.
         tokio::task::yield_now().await;
     }
+}
+
+fn servers(membership: &Membership) -> Vec<Server<'_>> {
+    let mut servers = Vec::new();
+    for (&id, MemberRecord { peer_address, client_address, .. }) in membership.nodes() {
+        let is_voter = membership.voter_ids().any(|voter| voter == id);
+        servers.push(Server { id, peer_address, client_address, is_voter });
+    }
+    servers
 }
 
 fn unreadable(error: io::Error) -> io::Error {
@@ -148,6 +158,7 @@ impl RaftStateMachine<Types> for StateMachine {
                 EntryPayload::Blank => {}
                 EntryPayload::Normal(proposal) => self.shared.apply(&proposal)?,
                 EntryPayload::Membership(membership) => {
+                    self.shared.publish(&servers(&membership), entry.log_id.index);
                     self.applied.last_membership = StoredMembership::new(Some(entry.log_id), membership);
                 }
             }

@@ -28,7 +28,9 @@ const RECORD_SIZE: usize = 48;
 
 #[derive(Serialize, Deserialize)]
 enum Record {
-    Start { zxid: Zxid },
+    Start {
+        zxid: Zxid,
+    },
     Session(SessionId, SessionRecord),
     Progress(NodeId, Progress),
     Node(NodeRecord),
@@ -111,7 +113,8 @@ impl Chunk {
         self.size += RECORD_SIZE + node.name.len() + node.data_size();
         let Znode { czxid, mzxid, ctime, mtime, version, aversion, lifetime, .. } = *node;
         let (name, data, counters) = (node.name.clone(), node.data.clone().map(Bytes::from), node.counters());
-        let record = NodeRecord { depth, name, data, czxid, mzxid, ctime, mtime, version, aversion, lifetime, counters };
+        let record =
+            NodeRecord { depth, name, data, czxid, mzxid, ctime, mtime, version, aversion, lifetime, counters };
         self.records.push(Record::Node(record));
     }
 }
@@ -173,7 +176,8 @@ impl Loader {
 
     /// Nodes come depth first, the root first.
     pub fn push_node(&mut self, record: NodeRecord, acl: Acl) -> Result<(), DecodeError> {
-        let NodeRecord { depth, name, data, czxid, mzxid, ctime, mtime, version, aversion, lifetime, counters } = record;
+        let NodeRecord { depth, name, data, czxid, mzxid, ctime, mtime, version, aversion, lifetime, counters } =
+            record;
         if depth > self.open.len().min(PATH_DEPTH_MAX) || (depth == 0 && !self.open.is_empty()) {
             return Err(malformed("a node without a parent"));
         }

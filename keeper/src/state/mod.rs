@@ -45,7 +45,12 @@ pub(crate) enum Event {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Effect<'a> {
     /// Only those whom a node's ACL lets read it may hear of it. A change of data has no `parent_acl`.
-    Changed { event: Event, path: &'a str, acl: &'a Acl, parent_acl: Option<&'a Acl> },
+    Changed {
+        event: Event,
+        path: &'a str,
+        acl: &'a Acl,
+        parent_acl: Option<&'a Acl>,
+    },
     /// The session's previous connection may no longer write: it was resumed elsewhere, or has ended.
     Detached(SessionId),
     Ended(SessionId),
@@ -155,7 +160,8 @@ impl Machine {
         for (path, text) in built_in::configurations(servers, version) {
             let node = self.tree.overwrite(path, text.as_bytes());
             (node.mzxid, node.version) = (zxid, node.version.wrapping_add(1));
-            observer.effect(zxid, Effect::Changed { event: Event::DataChanged, path, acl: &node.acl, parent_acl: None });
+            observer
+                .effect(zxid, Effect::Changed { event: Event::DataChanged, path, acl: &node.acl, parent_acl: None });
         }
     }
 

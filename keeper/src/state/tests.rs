@@ -192,7 +192,9 @@ fn containers_and_ttl_nodes_are_reaped_only_while_they_are_due() {
     let mut machine = Machine::with_session();
     let create = |path, mode| Op::create_with_mode(path, "", mode);
     let containers = ["/never-used", "/emptied", "/refilled"].map(|path| create(path, CreateMode::Container));
-    machine.multi(containers.into_iter().chain(["/old", "/parent"].map(|path| create(path, CreateMode::Ttl(50))))).unwrap();
+    machine
+        .multi(containers.into_iter().chain(["/old", "/parent"].map(|path| create(path, CreateMode::Ttl(50)))))
+        .unwrap();
     machine.multi(["/emptied/a", "/refilled/a", "/parent/a"].map(|path| Op::create(path, ""))).unwrap();
     machine.multi(["/emptied/a", "/refilled/a"].map(Op::delete)).unwrap();
     assert!(machine.reapable(1050).is_empty() && machine.reap_at(1050, vec!["/old".into()]).is_empty());
@@ -226,7 +228,8 @@ fn acls_survive_an_image_and_bind_clients_but_not_in_process_sessions() {
     assert_eq!(machine.code_of(Op::set("/a/b", "by its owner")), None);
     for (password, expected) in [(Some(PASSWORD), Some((0, Code::NoAuth))), (None, None)] {
         let id = machine.request(&Request::OpenSession { timeout_ms: 4000, password, address: None }).unwrap().zxid();
-        let outcome = machine.request(&Request::Write { session: id, generation: id, ops: vec![Op::delete_recursive("/a")] });
+        let outcome =
+            machine.request(&Request::Write { session: id, generation: id, ops: vec![Op::delete_recursive("/a")] });
         assert_eq!(outcome.err().and_then(|error| error.failed_op()), expected);
     }
 }

@@ -122,11 +122,13 @@ impl Transaction<'_> {
             Op::Check { version, .. } => expect_version(self.read(at)?.version, version).and(UNCHANGED),
             Op::CheckChildVersion { cversion, .. } if self.read(at)?.counters().cversion == cversion => UNCHANGED,
             Op::CheckChildVersion { .. } => Err(Code::BadVersion),
-            Op::CheckAbsent { version, .. } => match self.read(at).and_then(|node| expect_version(node.version, version)) {
-                Ok(()) => Err(Code::NodeExists),
-                Err(Code::NoNode | Code::BadVersion) => UNCHANGED,
-                Err(code) => Err(code),
-            },
+            Op::CheckAbsent { version, .. } => {
+                match self.read(at).and_then(|node| expect_version(node.version, version)) {
+                    Ok(()) => Err(Code::NodeExists),
+                    Err(Code::NoNode | Code::BadVersion) => UNCHANGED,
+                    Err(code) => Err(code),
+                }
+            }
             Op::Fail { code, .. } => Err(code),
         }
     }
@@ -159,7 +161,8 @@ impl Transaction<'_> {
     fn create(&mut self, path: &mut String, data: Option<Box<[u8]>>, mode: CreateMode, acl: Acl) -> Applied {
         let (zxid, time_ms, lifetime) = (self.tree.zxid, self.time_ms, self.lifetime(mode)?);
         let acl = self.acls.intern(acl.resolve(self.caller)?);
-        let (parent_path, name) = split(path).ok_or(if path.starts_with('/') { Code::BadArguments } else { Code::NoNode })?;
+        let (parent_path, name) =
+            split(path).ok_or(if path.starts_with('/') { Code::BadArguments } else { Code::NoNode })?;
         let name_start = path.len() - name.len();
         let parent = self.open(parent_path, permission::CREATE)?;
         if !is_valid(path, mode.is_sequential()) {
@@ -229,7 +232,8 @@ impl Transaction<'_> {
         check_subtree(node, caller, &mut (limit as usize).saturating_sub(1))?;
         let (before, family) = (Parent::of(parent), parent.family_mut());
         let subtree = family.children.remove(name).ok_or(Code::NoNode)?;
-        family.counters = Counters { cversion: before.counters.cversion.wrapping_add(1), pzxid: zxid, ..before.counters };
+        family.counters =
+            Counters { cversion: before.counters.cversion.wrapping_add(1), pzxid: zxid, ..before.counters };
         Ok((OpResult::Deleted, Some(Change::Deleted { subtree, parent: before })))
     }
 

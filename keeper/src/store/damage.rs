@@ -42,7 +42,7 @@ pub(crate) fn set_aside(dir: &Path, told: Vec<String>) -> io::Result<Option<Path
     let folder = folder.expect("numbers do not run out");
     durable::create_dir_all(&folder)?;
     // In this order, whatever a crash leaves is found damaged again, or is whole.
-    for name in ["snapshot", "log", witness::FILE].into_iter().filter(|name| dir.join(name).exists()) {
+    for name in ["snapshot", super::LOG_DIR, witness::FILE].into_iter().filter(|name| dir.join(name).exists()) {
         fs::rename(dir.join(name), folder.join(name))?;
         durable::sync_dir(&folder)?;
         durable::sync_dir(dir)?;

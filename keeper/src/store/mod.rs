@@ -15,6 +15,9 @@ use tokio::sync::oneshot;
 
 pub use self::rocks::RocksStore;
 
+/// Where a [`RocksStore`] keeps the log, inside its directory.
+pub(crate) const LOG_DIR: &str = "log";
+
 /// A single record. The discriminants are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]

@@ -84,13 +84,13 @@ fn options(has_witness: bool) -> Options {
 
 impl RocksStore {
     pub fn open(dir: &Path) -> io::Result<RocksStore> {
-        durable::create_dir_all(&dir.join("log"))?;
+        durable::create_dir_all(&dir.join(super::LOG_DIR))?;
         let synced = Witness::read(dir)?;
         let options = options(synced.is_some());
         if let Some(synced) = synced {
-            check_complete(&options, &dir.join("log"), synced)?;
+            check_complete(&options, &dir.join(super::LOG_DIR), synced)?;
         }
-        let db = Arc::new(DB::open(&options, dir.join("log")).map_err(log_error)?);
+        let db = Arc::new(DB::open(&options, dir.join(super::LOG_DIR)).map_err(log_error)?);
         let witness = Witness::create(dir, synced.unwrap_or(0))?;
         let syncs = Arc::<AtomicU64>::default();
         let (sender, receiver) = mpsc::channel();
@@ -107,7 +107,7 @@ impl RocksStore {
     }
 
     pub(crate) fn exists(dir: &Path) -> bool {
-        dir.join("log").is_dir()
+        dir.join(super::LOG_DIR).is_dir()
     }
 
     fn entry_iterator(&self, range: Range<u64>) -> rocksdb::DBRawIterator<'_> {

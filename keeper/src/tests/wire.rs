@@ -127,13 +127,12 @@ async fn refused_requests_never_reach_the_log() {
     let mut client = Client::connect(&cluster, 0, 0, b"").await;
     let requests = cluster.node(0).status().requests;
     for (opcode, body, code) in [
-        (1, create("/read-only", 1, 0), -114),
+        (1, [sized("/no-acl"), int(-1), int(0), int(0)].concat(), -114),
         (1, create("/a", 31, 9), -8),
         (1, create("relative", 31, 0), -8),
-        (19, create("/container", 31, 4), -6),
-        (13, [sized("/"), int(-1)].concat(), -6),
+        (21, [create("/ttl", 31, 5), vec![0; 8]].concat(), -8),
         (5, sized("/cut-short"), -5),
-        (100, [int(0), sized("digest"), sized("user:password")].concat(), -115),
+        (100, [int(0), sized("sasl"), sized("user:password")].concat(), -115),
     ] {
         assert_eq!(client.code_of(opcode, &body).await, code);
     }
@@ -160,4 +159,59 @@ async fn a_client_that_does_not_read_holds_up_no_one_and_loses_nothing() {
         assert_eq!(slow.reply().await.2.len(), 4 + 500_000 + 68);
     }
     assert_eq!(slow.reply().await, (1, 0, sized("/last").into()));
+}
+
+#[tokio::test]
+async fn clickhouse_keepers_extensions_do_what_its_flags_promise() {
+    let cluster = Cluster::of(1).await;
+    assert_eq!(cluster.get(0, "/keeper/feature_flags").await.unwrap(), [0xf8, 0, 0]);
+    let mut client = Client::connect(&cluster, 0, 0, b"").await;
+    for (path, flags) in [("/a", 0), ("/a", 0), ("/a/kept", 0), ("/a/own", 1)] {
+        client.send(502, &create(path, 31, flags)).await;
+        assert_eq!(client.reply().await, (502, 0, sized(path).into()));
+    }
+    let item = |opcode, code, body: &[u8]| [&int(opcode), &[0][..], &int(code), body].concat();
+    let end = [int(-1), vec![1], int(-1)].concat();
+    client.send(3, &read("/a", false)).await;
+    let stat = client.reply().await.2.to_vec();
+    let list = |filter| item(500, -1, &[read("/a", false), vec![filter]].concat());
+    client.send(22, &[list(1), item(3, -1, &read("/b", false)), list(2), end.clone()].concat()).await;
+    let listed = |name| item(500, 0, &[int(1), sized(name), stat.clone()].concat());
+    assert_eq!(client.reply().await.2, [listed("kept"), item(-1, -101, &int(-101)), listed("own"), end].concat());
+    let on = |path, number| [sized(path), int(number)].concat();
+    for (opcode, body, code) in [
+        (501, on("/a", -1), -110),
+        (501, on("/a", 0), -110),
+        (501, on("/a", 1), 0),
+        (503, on("/a", 2), -111),
+        (503, on("/a", 3), 0),
+        (503, on("/a", 3), 0),
+        (501, on("/a", -1), 0),
+        (503, on("/", 100), -8),
+        (2, on("/keeper/api_version", -1), -8),
+        (1, create("/keeper/a", 31, 0), -8),
+        (1, create("/keepers", 31, 0), 0),
+    ] {
+        assert_eq!(client.code_of(opcode, &body).await, code, "{opcode} {body:?}");
+    }
+}
+
+#[tokio::test]
+async fn reads_and_events_cannot_pile_up_without_bound() {
+    let cluster = Cluster::of(1).await;
+    let (session, long_path) = (cluster.session(0).await, format!("/{}", "n".repeat(1_000_000)));
+    session.multi(vec![Op::create("/large", vec![5; 1_000_000]), Op::create(&long_path, "")]).await.unwrap();
+    let mut client = Client::connect(&cluster, 0, 0, b"").await;
+    let items = [int(4), vec![0], int(-1), read("/large", false)].concat().repeat(20_000);
+    assert_eq!(client.code_of(22, &[items, int(-1), vec![1], int(-1)].concat()).await, -8);
+
+    assert_eq!(client.code_of(106, &[sized("/"), int(1)].concat()).await, 0);
+    for _ in 0..10 {
+        session.multi(vec![Op::set(&long_path, ""); 8]).await.unwrap();
+    }
+    let mut events = 0;
+    while client.frame().await.is_some() {
+        events += 1;
+    }
+    assert!(events < 20, "{events}");
 }

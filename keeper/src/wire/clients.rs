@@ -192,7 +192,8 @@ impl Clients {
             self.heard.insert(session);
         }
         // These two wait outside, so that what the client sent earlier is not affected by them.
-        if matches!(request, ClientRequest::Reconfig(_) | ClientRequest::Authenticate(_)) && !client.pending.is_empty() {
+        if matches!(request, ClientRequest::Reconfig(_) | ClientRequest::Authenticate(_)) && !client.pending.is_empty()
+        {
             return Ok(Reception::Deferred);
         }
         self.traffic.received += 1;
@@ -211,11 +212,15 @@ impl Clients {
             ClientRequest::Local(_) => Waiting::Turn(frame.into()),
             ClientRequest::Reconfig(reconfig) => return Ok(Reception::Reconfig(xid, reconfig)),
             ClientRequest::Authenticate(digest) => match client.identity.add(&digest) {
-                true if !client.is_read_only() => log(Request::Authenticate { session, generation, digest }, Shape::Auth),
+                true if !client.is_read_only() => {
+                    log(Request::Authenticate { session, generation, digest }, Shape::Auth)
+                }
                 is_accepted => return answer(client, Query::Auth { is_accepted }),
             },
             ClientRequest::Logged(shape @ Shape::Sync(_), _) => log(Request::Sync, shape),
-            ClientRequest::Logged(Shape::Close, _) => log(Request::CloseSession { session, generation: Some(id) }, Shape::Close),
+            ClientRequest::Logged(Shape::Close, _) => {
+                log(Request::CloseSession { session, generation: Some(id) }, Shape::Close)
+            }
             ClientRequest::Logged(shape, ops) => log(Request::Write { session, generation, ops }, shape),
         };
         client.pending_size += frame.len();

@@ -44,7 +44,9 @@ async fn greet<'a>(service: &'a Service, stream: &mut Stream) -> io::Result<Opti
     // Read in one piece: closing with the newline after a word unread would reset the connection.
     let mut input = BytesMut::with_capacity(CONNECT_SIZE_MAX);
     let size = loop {
-        if let Some(word) = input.first_chunk() && let Some(answer) = words::answer(word, service, &stream.remote_address).await {
+        if let Some(word) = input.first_chunk()
+            && let Some(answer) = words::answer(word, service, &stream.remote_address).await
+        {
             return stream.writer.write_all(answer.as_bytes()).await.map(|()| None);
         }
         if let Some(size) = frame_size(&input, CONNECT_SIZE_MAX)? {

@@ -81,7 +81,8 @@ pub(super) fn mntr(service: &Service) -> String {
     if status.role == Role::Leader {
         let (followers, learners) = (voters.saturating_sub(1), status.members.len().saturating_sub(1));
         let synced = status.synced_followers;
-        text += &lines("zk_", "\t", &[("followers", &followers), ("synced_followers", &synced), ("learners", &learners)]);
+        text +=
+            &lines("zk_", "\t", &[("followers", &followers), ("synced_followers", &synced), ("learners", &learners)]);
     }
     text
 }
@@ -95,10 +96,11 @@ fn file_descriptors() -> Option<(usize, u64)> {
 
 pub(super) fn conf(service: &Service) -> String {
     let (monitor, data_dir) = (&service.monitor, &service.config.data_dir);
+    let log_dir = data_dir.join(LOG_DIR);
     let settings: &[(&str, &dyn Display)] = &[
         ("clientPort", &monitor.record.client_address.rsplit(':').next().unwrap_or_default()),
         ("dataDir", &data_dir.display()),
-        ("dataLogDir", &data_dir.join(LOG_DIR).display()),
+        ("dataLogDir", &log_dir.display()),
         ("maxCnxns", &CLIENTS_MAX),
         ("minSessionTimeout", &CLIENT_SESSION_TIMEOUT.start().as_millis()),
         ("maxSessionTimeout", &CLIENT_SESSION_TIMEOUT.end().as_millis()),

@@ -93,7 +93,7 @@ fn admit_reader(service: &Service, connect: &Connect, arrival: &mut Arrival, pas
     check_not_behind(service, connect)?;
     let local = service.monitor.shared.local.lock();
     match connect.session {
-        0 => arrival.session = service.random.u64() as i64 | i64::MIN,
+        0 => arrival.session = service.random.next_u64() as i64 | i64::MIN,
         ..0 => {}
         session if local.machine.sessions().get(&session).is_some_and(|record| record.has_password(password)) => {}
         _ => return Err(io::Error::other("only a quorum can say that a session has expired")),

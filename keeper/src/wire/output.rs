@@ -38,7 +38,8 @@ impl Piece {
             Piece::Bytes(bytes) => bytes.len(),
             Piece::Read(_, view, node) => read_size(*view, node),
             Piece::MultiRead(_, items) => {
-                size_of_val(&items[..]) + items.iter().flatten().map(|(_, view, node)| read_size(*view, node)).sum::<usize>()
+                size_of_val(&items[..])
+                    + items.iter().flatten().map(|(_, view, node)| read_size(*view, node)).sum::<usize>()
             }
         }
     }

@@ -37,8 +37,13 @@ impl Client {
             }
             Query::Ephemerals { prefix } => {
                 let from = (Bound::Included(&*prefix), Bound::Unbounded);
-                let paths = state.ephemerals.get(&self.session).into_iter().flat_map(|paths| paths.range::<str, _>(from));
-                return reply::strings(&mut self.output.tail, header, paths.take_while(|path| path.starts_with(&*prefix)));
+                let paths =
+                    state.ephemerals.get(&self.session).into_iter().flat_map(|paths| paths.range::<str, _>(from));
+                return reply::strings(
+                    &mut self.output.tail,
+                    header,
+                    paths.take_while(|path| path.starts_with(&*prefix)),
+                );
             }
             Query::WhoAmI => return reply::identity(&mut self.output.tail, header, &self.identity),
             Query::SetWatches { since, lists } => self.set_watches(since, lists, tree, watches),
@@ -56,7 +61,9 @@ impl Client {
                 if is_accepted { 0 } else { self.close_with(error::AUTH_FAILED) }
             }
             Query::Refuse(code) => code,
-            Query::RefuseMulti { len, code } => return reply::failed_multi(&mut self.output.tail, header, len, 0, code),
+            Query::RefuseMulti { len, code } => {
+                return reply::failed_multi(&mut self.output.tail, header, len, 0, code);
+            }
             Query::Unimplemented => {
                 header.zxid = NO_ZXID;
                 self.close_with(error::UNIMPLEMENTED)
@@ -93,10 +100,14 @@ impl Client {
     fn set_watches(&mut self, since: Zxid, lists: [Vec<Cow<str>>; 5], tree: &Tree, watches: &mut Watches) -> i32 {
         type Missed = fn(Option<&Arc<Znode>>, Zxid) -> Option<Event>;
         let rules: [(Kind, Missed); 5] = [
-            (Kind::Data, |node, since| node.map_or(Some(Event::Deleted), |node| (node.mzxid > since).then_some(Event::DataChanged))),
+            (Kind::Data, |node, since| {
+                node.map_or(Some(Event::Deleted), |node| (node.mzxid > since).then_some(Event::DataChanged))
+            }),
             (Kind::Data, |node, _| node.map(|_| Event::Created)),
             (Kind::Children, |node, since| {
-                node.map_or(Some(Event::Deleted), |node| (node.counters().pzxid > since).then_some(Event::ChildrenChanged))
+                node.map_or(Some(Event::Deleted), |node| {
+                    (node.counters().pzxid > since).then_some(Event::ChildrenChanged)
+                })
             }),
             (Kind::Persistent, |_, _| None),
             (Kind::Recursive, |_, _| None),

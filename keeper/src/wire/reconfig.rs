@@ -1,13 +1,15 @@
 //! ZooKeeper's `reconfig`. It can remove members: a node joins by itself, and the cluster picks its own voters.
 
+use std::sync::Arc;
+
 use super::codes::error;
 use super::jute::{Malformed, Reader};
+use crate::Order;
 use crate::error::Code;
 use crate::node::Monitor;
 use crate::state::Request;
 use crate::state::built_in::server_number;
 use crate::status::{Member, NodeId};
-use crate::Order;
 
 const ANY_CONFIG_VERSION: i64 = -1;
 
@@ -39,11 +41,16 @@ impl ServerLine<'_> {
         };
         let (peer_address, _election_port) = server.rsplit_once(':')?;
         let has_port = |address: &str| address.rsplit(':').next().is_some_and(|port| port.parse::<u16>().is_ok());
-        [server, peer_address, client].into_iter().all(has_port).then_some(ServerLine { number, peer_address, is_voter })
+        [server, peer_address, client].into_iter().all(has_port).then_some(ServerLine {
+            number,
+            peer_address,
+            is_voter,
+        })
     }
 
     fn describes(&self, member: &Member) -> bool {
-        (self.number, self.peer_address, self.is_voter) == (server_number(member.id), &member.peer_address, member.is_voter)
+        (self.number, self.peer_address, self.is_voter)
+            == (server_number(member.id), &member.peer_address, member.is_voter)
     }
 }
 
@@ -66,7 +73,8 @@ impl Reconfig {
         let listed = items(if is_incremental { &self.joining } else { &self.members });
         let known = |line| ServerLine::parse(line).filter(|line| members.iter().any(|member| line.describes(member)));
         let staying: Vec<_> = listed.map(known).collect::<Option<_>>().ok_or(Code::BadArguments)?;
-        let leaving: Vec<u64> = items(&self.leaving).map(str::parse).collect::<Result<_, _>>().or(Err(Code::BadArguments))?;
+        let leaving: Vec<u64> =
+            items(&self.leaving).map(str::parse).collect::<Result<_, _>>().or(Err(Code::BadArguments))?;
         let (leave, stay): (Vec<_>, Vec<_>) = members.iter().partition(|member| {
             let is_named = !is_incremental || leaving.contains(&server_number(member.id));
             is_named && !staying.iter().any(|line| line.describes(member))
@@ -78,7 +86,7 @@ impl Reconfig {
     }
 
     /// Returns once this node shows the new members, or fails with the reply's code.
-    pub async fn run(&self, monitor: &Monitor, is_permitted: bool) -> Result<(), i32> {
+    pub async fn run(&self, monitor: &Arc<Monitor>, is_permitted: bool) -> Result<(), i32> {
         let sync = || async { monitor.shared.perform(&Request::Sync).await.or(Err(error::NEW_CONFIG_NO_QUORUM)) };
         sync().await?;
         let mut leaving = self.plan(&monitor.members(), monitor.members_version()).map_err(|code| code as i32)?;

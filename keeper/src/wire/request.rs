@@ -67,17 +67,34 @@ pub(super) enum Query<'a> {
     Read(Read<'a>),
     /// Each with its opcode.
     MultiRead(Vec<(i32, Read<'a>)>),
-    Ephemerals { prefix: Path<'a> },
+    Ephemerals {
+        prefix: Path<'a>,
+    },
     WhoAmI,
     /// The lists are of data, exist, child, persistent and recursive watches.
-    SetWatches { since: Zxid, lists: [Vec<Path<'a>>; 5] },
-    AddWatch { path: Path<'a>, kind: Kind },
-    FindWatches { path: Path<'a>, kinds: &'static [Kind], remove: bool },
+    SetWatches {
+        since: Zxid,
+        lists: [Vec<Path<'a>>; 5],
+    },
+    AddWatch {
+        path: Path<'a>,
+        kind: Kind,
+    },
+    FindWatches {
+        path: Path<'a>,
+        kinds: &'static [Kind],
+        remove: bool,
+    },
     /// The outcome of an `auth` that adds no identity.
-    Auth { is_accepted: bool },
+    Auth {
+        is_accepted: bool,
+    },
     Refuse(i32),
     /// Its first item is invalid.
-    RefuseMulti { len: usize, code: i32 },
+    RefuseMulti {
+        len: usize,
+        code: i32,
+    },
     Unimplemented,
 }
 
@@ -97,7 +114,9 @@ pub(super) enum View {
     MaskedAcl,
     Children,
     ChildrenAndStat,
-    FilteredChildren { ephemeral: bool },
+    FilteredChildren {
+        ephemeral: bool,
+    },
     DescendantCount,
 }
 
@@ -133,7 +152,9 @@ fn decode_query<'a>(opcode: i32, body: &mut Reader<'a>) -> Result<Query<'a>, Mal
     Ok(match opcode {
         EXISTS | GET_DATA | GET_CHILDREN | GET_CHILDREN2 | FILTERED_LIST => Query::Read(decode_read(opcode, body)?),
         GET_ACL => Query::Read(Read { view: View::Acl, path: body.string()?, watch: false }),
-        GET_ALL_CHILDREN_NUMBER => Query::Read(Read { view: View::DescendantCount, path: body.string()?, watch: false }),
+        GET_ALL_CHILDREN_NUMBER => {
+            Query::Read(Read { view: View::DescendantCount, path: body.string()?, watch: false })
+        }
         MULTI_READ => {
             let mut reads = Vec::new();
             while let Some(opcode) = next_item(body)? {
@@ -205,7 +226,9 @@ fn decode_multi<'a>(body: &mut Reader) -> Result<ClientRequest<'a>, Malformed> {
         }
     }
     Ok(match ops.first() {
-        Some(Op::Fail { code, .. }) => ClientRequest::Local(Query::RefuseMulti { len: opcodes.len(), code: *code as i32 }),
+        Some(Op::Fail { code, .. }) => {
+            ClientRequest::Local(Query::RefuseMulti { len: opcodes.len(), code: *code as i32 })
+        }
         _ => ClientRequest::Logged(Shape::Multi(opcodes), ops),
     })
 }

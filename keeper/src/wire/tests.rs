@@ -55,7 +55,11 @@ fn apply_queued(shared: &Shared) {
 /// Plays the frames to a fresh tree. Whatever they hold, the client gets whole frames and nothing is left waiting.
 pub(super) fn play(frames: &[Vec<u8>]) {
     let shared = Shared::new(Origin { node: 1, run: 1 });
-    drop(shared.submit(&Request::OpenSession { timeout_ms: 4000, password: Some([0; 16]), address: Some([127, 0, 0, 1].into()) }));
+    drop(shared.submit(&Request::OpenSession {
+        timeout_ms: 4000,
+        password: Some([0; 16]),
+        address: Some([127, 0, 0, 1].into()),
+    }));
     apply_queued(&shared);
     let arrival = Arrival { session: 1, generation: Some(1), timeout_ms: 4000, remote_address: "127.0.0.1:1".into() };
     let (id, _) = shared.local.lock().clients.add(arrival);

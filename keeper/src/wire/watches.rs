@@ -6,8 +6,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::ClientId;
-use crate::state::{Event, path};
 use crate::limits::CLIENT_WATCHES_SIZE_MAX;
+use crate::state::{Event, path};
 
 /// What a watch is taken to need beyond its path.
 const WATCH_SIZE: usize = 144;
