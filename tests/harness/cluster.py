@@ -50,9 +50,9 @@ class Node(HttpClient):
         return self._process is not None and self._process.running
 
     def start(self, separator: Literal[" ", "="] = " ", env: dict[str, str] | None = None) -> None:
-        """Returns at once; see `wait_for`. `separator` stands between each flag and its value."""
+        """Returns at once; see `wait_for`. `separator` stands between each flag and its value, if not None."""
         assert not self.running
-        pairs = [(f"--{flag}", str(value)) for flag, value in self.flags.items()]
+        pairs = [(f"--{flag}",) if value is None else (f"--{flag}", str(value)) for flag, value in self.flags.items()]
         words = ["=".join(pair) for pair in pairs] if separator == "=" else [word for pair in pairs for word in pair]
         self._process = Process([self._binary, self.command, *words], self.log, env)
 
