@@ -131,7 +131,7 @@ fn decode_body<'a>(opcode: i32, body: &mut Reader<'a>) -> Result<ClientRequest<'
     use opcode::*;
     Ok(match opcode {
         CREATE | CREATE2 | CREATE_CONTAINER | CREATE_TTL | CREATE_IF_NOT_EXISTS | DELETE | REMOVE_RECURSIVE
-        | SET_DATA | SET_ACL | CHECK_NOT_EXISTS => match decode_op(opcode, body)? {
+        | SET_DATA | SET_ACL | CHECK_NOT_EXISTS => match decode_op(opcode, body, false)? {
             Ok(op) => ClientRequest::Logged(Shape::Single(opcode), vec![op]),
             Err(code) => ClientRequest::Local(Query::Refuse(code as i32)),
         },

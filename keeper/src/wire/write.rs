@@ -16,7 +16,7 @@ const OPEN_ACL: &[u8] = b"\0\0\0\x01\0\0\0\x1f\0\0\0\x05world\0\0\0\x06anyone";
 /// The op, or the code that refuses it.
 type Decoded = Result<Op, Code>;
 
-pub(super) fn decode_op(opcode: i32, body: &mut Reader) -> Result<Decoded, Malformed> {
+pub(super) fn decode_op(opcode: i32, body: &mut Reader, in_multi: bool) -> Result<Decoded, Malformed> {
     let path = body.string()?;
     let valid_path = || if is_valid_path(&path) { Ok(Text::from(&*path)) } else { Err(Code::BadArguments) };
     Ok(match opcode {
@@ -35,6 +35,8 @@ pub(super) fn decode_op(opcode: i32, body: &mut Reader) -> Result<Decoded, Malfo
         CREATE | CREATE2 | CREATE_CONTAINER | CREATE_TTL | CREATE_IF_NOT_EXISTS => {
             let (data, acl, flags) = (decode_data(body)?, decode_acl(body)?, body.i32()?);
             let ttl_ms = if opcode == CREATE_TTL { body.i64()? } else { -1 };
+            // ZooKeeper's multi drops a TTL that the flags have no use for.
+            let ttl_ms = if in_multi && !matches!(flags, 5 | 6) { -1 } else { ttl_ms };
             let if_absent = opcode == CREATE_IF_NOT_EXISTS;
             create_mode(flags, ttl_ms)
                 .and_then(|mode| Ok(Op::Create { path: child_path(&path)?, data, mode, acl: acl?, if_absent }))
@@ -45,12 +47,21 @@ pub(super) fn decode_op(opcode: i32, body: &mut Reader) -> Result<Decoded, Malfo
 
 /// An item of a multi, with the opcode that its result carries.
 pub(super) fn decode_item(opcode: i32, body: &mut Reader) -> Result<(i32, Decoded), Malformed> {
-    let answered_as = match opcode {
-        SET_ACL => return Err(Malformed),
-        CREATE_CONTAINER | CREATE_TTL => CREATE2,
+    let op = decode_op(opcode, body, true)?;
+    let answered_as = match (opcode, &op) {
+        (SET_ACL, _) => return Err(Malformed),
+        (
+            _,
+            Ok(Op::Create {
+                mode: CreateMode::Container | CreateMode::Ttl(_) | CreateMode::TtlSequential(_),
+                if_absent: false,
+                ..
+            }),
+        ) => CREATE2,
+        (CREATE_CONTAINER | CREATE_TTL, _) => CREATE,
         _ => opcode,
     };
-    Ok((answered_as, decode_op(opcode, body)?))
+    Ok((answered_as, op))
 }
 
 /// The rest of the rules for paths apply only once the parent has been found.
