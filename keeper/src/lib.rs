@@ -34,4 +34,4 @@ pub use self::order::{Order, Roll, call_roll, send_order};
 pub use self::session::Session;
 pub use self::state::Tree;
 pub use self::state::path::is_valid_path;
-pub use self::status::{ClusterId, Member, NodeId, Role, Status};
+pub use self::status::{ClusterId, LogEnd, Member, NodeId, Role, Status};

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use crate::peer::{Dialer, Hello};
-use crate::status::{Member, NodeId};
+use crate::status::{LogEnd, Member, NodeId};
 use crate::timing::{ANSWER_TIME_MAX, ORDER_TIME_MAX};
 
 /// A member is given by its name, its peer address, or its id in decimal.
@@ -39,8 +39,8 @@ pub(crate) type Pending = (Order, oneshot::Sender<Verdict>);
 pub struct Roll {
     /// `None` if the node has no quorum. The list may then be out of date.
     pub leader: Option<NodeId>,
-    /// Ordered by name, each with whether it answers that node as this very member.
-    pub members: Vec<(Member, bool)>,
+    /// Ordered by name, each with the end of its log if it answers that node.
+    pub members: Vec<(Member, Option<LogEnd>)>,
 }
 
 /// Asks the node whose peer port is at `address` for the members.

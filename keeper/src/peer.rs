@@ -18,7 +18,7 @@ use crate::op::SessionId;
 use crate::order::Order;
 use crate::raft::types::{MemberRecord, Types, VoteRecord};
 use crate::state::Batch;
-use crate::status::{ClusterId, NodeId};
+use crate::status::{ClusterId, LogEnd, NodeId};
 use crate::timing::ANSWER_TIME_MAX;
 
 #[derive(Serialize, Deserialize)]
@@ -72,6 +72,7 @@ pub(crate) struct Card {
     pub members_at: Option<u64>,
     /// The index of a committed list that had this node. A later one without it means that it has been removed.
     pub listed_at: Option<u64>,
+    pub log_end: LogEnd,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -20,6 +20,13 @@ pub struct Member {
     pub is_keeper_only: bool,
 }
 
+/// The last entry of a node's log. Of two nodes, the one with the greater has the more recent log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LogEnd {
+    pub term: u64,
+    pub index: u64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Leader,

@@ -34,7 +34,7 @@ pub enum Command {
     },
     /// Make a stopped node the only voter, after a majority is lost for good. Writes that it lacks are lost
     Recover {
-        /// The data directory of the surviving node with the longest log
+        /// The data directory of the surviving node with the greatest LOG in `members list`
         #[arg(long, value_name = "DIR")]
         data_dir: PathBuf,
     },

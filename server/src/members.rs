@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rafthouse_common::durable::DirectoryLock;
-use rafthouse_keeper::{Environment, Member, Order, Roll, call_roll, send_order};
+use rafthouse_keeper::{Environment, LogEnd, Member, Order, Roll, call_roll, send_order};
 
 use crate::cli::MembersAction;
 
@@ -27,21 +27,22 @@ pub async fn run(node: &str, action: MembersAction) -> Result<()> {
 }
 
 fn table(roll: &Roll) -> String {
-    let row = |(member, answers): &(Member, bool)| {
+    let row = |(member, log_end): &(Member, Option<LogEnd>)| {
         let role = match member.is_voter {
             _ if roll.leader == Some(member.id) => "leader",
             true => "voter",
             false => "learner",
         };
-        let (state, kind) =
-            (if *answers { "up" } else { "down" }, if member.is_keeper_only { "keeper" } else { "server" });
-        [&member.name, role, state, kind, &member.peer_address, &member.client_address, &member.id.to_string()]
+        let state = if log_end.is_some() { "up" } else { "down" };
+        let kind = if member.is_keeper_only { "keeper" } else { "server" };
+        let log = log_end.map_or("-".into(), |end| format!("{}:{}", end.term, end.index));
+        [&member.name, role, state, kind, &member.peer_address, &member.client_address, &member.id.to_string(), &log]
             .map(String::from)
     };
-    let header = ["NAME", "ROLE", "STATE", "KIND", "PEER", "CLIENTS", "ID"].map(String::from);
+    let header = ["NAME", "ROLE", "STATE", "KIND", "PEER", "CLIENTS", "ID", "LOG"].map(String::from);
     let rows: Vec<_> = std::iter::once(header).chain(roll.members.iter().map(row)).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &[String; 7]| {
+    let line = |row: &[String; 8]| {
         let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:<0$}  ", width(column)));
         format!("{}\n", cells.collect::<String>().trim_end())
     };
@@ -63,7 +64,8 @@ pub async fn recover(data_dir: &Path) -> Result<()> {
     if !recovery.others.is_empty() {
         writeln!(out, "For each of {}:", recovery.others.join(", "))?;
         writeln!(out, "  if it is gone for good, run `rafthouse members remove NAME`;")?;
-        writeln!(out, "  otherwise move the folder `keeper` out of its data directory, and start it with --join.")?;
+        writeln!(out, "  if its LOG was not ahead of this node's, move `keeper` out of its data directory;")?;
+        writeln!(out, "  otherwise give it an empty data directory. Then start it with --join.")?;
     }
     Ok(())
 }

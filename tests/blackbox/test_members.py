@@ -74,7 +74,7 @@ def test_a_cluster_grows_to_five_and_shrinks_to_three_under_load(tmp_path: Path,
             writers.wait_for_progress(5)
             wait_for_value(lambda: new_table.status(kept[0], "total_replicas"), "4")
             second.kill()
-            kept[0].query("CREATE DATABASE missed ON CLUSTER default", distributed_ddl_task_timeout=0)
+            kept[0].query("CREATE DATABASE missed ON CLUSTER default")
             members(kept[0], "remove", second.name)
             wait_for_value(lambda: kept[0].query("SELECT count() FROM system.clusters"), "3")
             writers.wait_for_progress(5)
@@ -153,7 +153,10 @@ def test_one_command_recovers_from_a_lost_majority(tmp_path: Path, new_table: Ta
         new_table.insert(survivor, [1])
         new_table.assert_holds(cluster.nodes, [1])
         assert "another process" in run("recover", "--data-dir", survivor.data_dir).stderr
-        cluster.kill_all()
+        gone.kill()
+        returning.kill()
+        assert [log != "-" for log in column(survivor, "LOG").values()] == [False, False, True]
+        survivor.kill()
 
         assert "For each of r1, r2:" in run("recover", "--data-dir", survivor.data_dir).stdout
         survivor.start()

@@ -72,7 +72,7 @@ async fn take_step(node: &Node, addresses: BTreeSet<String>, join: Option<&str>)
             initialize(node).await?;
         }
         Step::Apply(leaders) => {
-            wait_for(node, own.cluster.is_none().then(|| "the leader of the peers' cluster to admit this node".into()));
+            wait_for(node, own.cluster.is_none().then(|| "the cluster's leader to admit this node".into()));
             if !is_listed(node) {
                 let hello = Hello::Apply(Box::new(node.card()));
                 // Whatever comes of it, it is repeated until the node is listed.

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Node;
-use super::voters::{Health, Step, View};
+use super::voters::{Change, Health, Step, View};
 use crate::order::{Order, Pending, Verdict};
 use crate::raft::types::{LogId, Membership, Vote};
 use crate::status::NodeId;
@@ -108,7 +108,7 @@ impl Steward<'_> {
                 Some(Err(reason)) => return Verdict::Refused(reason),
             };
             let is_last = match (&step, order) {
-                (Step::Change(change), _) => matches!(change, super::voters::Change::RemoveNodes(_)),
+                (Step::Change(change), _) => matches!(change, Change::RemoveNodes(_)),
                 (Step::HandOver(_), order) => !matches!(order, Order::Remove(_)),
             };
             match self.take(step).await {

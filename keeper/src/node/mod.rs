@@ -34,7 +34,7 @@ use crate::peer::{Card, Dialer, Extent};
 use crate::raft::log::Log;
 use crate::raft::machine::{Snapshots, StateMachine};
 use crate::raft::types::{MemberRecord, Raft};
-use crate::status::NodeId;
+use crate::status::{LogEnd, NodeId};
 use crate::store::Store;
 use crate::{raft, wire};
 
@@ -162,6 +162,7 @@ impl Node {
 
     fn card(&self) -> Card {
         let committed = self.monitor.metrics.borrow_watched().committed_membership_config.clone();
+        let last = self.log.last();
         Card {
             id: self.monitor.id,
             record: self.monitor.record.clone(),
@@ -172,6 +173,7 @@ impl Node {
             only_joins: self.config.join.is_some() || self.remembered_peers.iter().flatten().next().is_some(),
             members: committed.nodes().map(|(id, record)| (*id, record.clone())).collect(),
             members_at: committed.log_id().map(|id| id.index),
+            log_end: last.map(|id| LogEnd { term: id.leader_id.term, index: id.index }).unwrap_or_default(),
             listed_at: self.identity.listed_at.get().copied(),
         }
     }

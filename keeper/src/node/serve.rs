@@ -61,9 +61,9 @@ async fn serve(node: Arc<Node>, mut connection: Connection) -> io::Result<()> {
 async fn call_roll(node: &Node) -> Roll {
     let (status, cluster) = (node.monitor.status(), node.identity.cluster.get().copied());
     let call = |member: crate::Member| async move {
-        let is_member = |card: Card| card.id == member.id && card.cluster == cluster;
-        let answers = node.dialer.ask(&member.peer_address, &Hello::Inquire).await.is_ok_and(is_member);
-        (member, answers)
+        let is_member = |card: &Card| card.id == member.id && card.cluster == cluster;
+        let card = node.dialer.ask(&member.peer_address, &Hello::Inquire).await.ok().filter(is_member);
+        (member, card.map(|card| card.log_end))
     };
     let leader = status.leader.filter(|_| status.has_quorum);
     Roll { leader, members: join_all(status.members.into_iter().map(call)).await }

@@ -11,7 +11,7 @@ use crate::peer::Card;
 use crate::status::ClusterId;
 
 pub(super) const SUPERSEDED: &str = "this node's cluster has been recovered on another node: to join the recovered \
-    cluster, move the folder `keeper` out of the data directory and start with --join";
+    cluster, start with an empty data directory and --join";
 
 const REMOVED: &str =
     "this node has been removed from its cluster: to add it again, start it with an empty data directory and --join";

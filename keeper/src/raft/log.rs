@@ -39,6 +39,8 @@ struct Memory {
     committed: Option<LogId>,
     committed_is_written: bool,
     trimmed: Option<LogId>,
+    /// The last entry, even if it has been trimmed.
+    last: Option<LogId>,
     /// The index after the last entry.
     end: u64,
     /// The entries just below `end`, among them all that are not yet durable.
@@ -89,12 +91,14 @@ impl Log {
     pub fn open(store: Arc<dyn Store>) -> io::Result<Log> {
         let trimmed = read_slot::<LogIdRecord>(&*store, Slot::Trimmed)?.map(LogId::from);
         let last = store.last_entry()?.map(|bytes| decode_entry(&bytes)).transpose()?;
-        let end = last.map(|entry| entry.log_id).or(trimmed).next_index();
+        let last = last.map(|entry| entry.log_id).or(trimmed);
+        let end = last.next_index();
         let memory = Memory {
             vote: read_slot::<VoteRecord>(&*store, Slot::Vote)?.map(Vote::from),
             committed: read_slot::<Option<LogIdRecord>>(&*store, Slot::Committed)?.flatten().map(LogId::from),
             committed_is_written: true,
             trimmed,
+            last,
             end,
             cache: VecDeque::new(),
             cache_size: 0,
@@ -126,6 +130,10 @@ impl Log {
     /// Makes every later [`Log::verify`] fail.
     pub async fn condemn(&self, reason: &str) -> io::Result<()> {
         self.store.write_durably(vec![Change::Put(Slot::Damaged, FORMAT.encode(reason))]).await
+    }
+
+    pub fn last(&self) -> Option<LogId> {
+        self.memory.lock().last
     }
 
     pub fn extent(&self) -> Extent {
@@ -242,7 +250,7 @@ impl RaftLogStorage<Types> for Log {
                 return Err(io::Error::other(format!("entry {index} does not follow the log's end, {}", memory.end)));
             }
             changes.push(Change::Append(index, FORMAT.encode(&EntryRecord::from(&entry))));
-            memory.end = index + 1;
+            (memory.last, memory.end) = (Some(entry.log_id), index + 1);
             memory.cache_size += entry_size(&entry);
             memory.cache.push_back(entry);
         }
@@ -267,7 +275,7 @@ impl RaftLogStorage<Types> for Log {
             let end = last.next_index().min(memory.end);
             let kept = end.saturating_sub(memory.cache_start());
             memory.uncache(kept as usize..);
-            memory.end = end;
+            (memory.last, memory.end) = (last.min(memory.last), end);
             end
         };
         self.store.write_durably(vec![Change::Remove(end..u64::MAX)]).await?;
@@ -280,7 +288,7 @@ impl RaftLogStorage<Types> for Log {
             let mut memory = self.memory.lock();
             let dropped = (last.index + 1).min(memory.end).saturating_sub(memory.cache_start());
             memory.uncache(..dropped as usize);
-            memory.end = memory.end.max(last.index + 1);
+            (memory.last, memory.end) = (memory.last.max(Some(last)), memory.end.max(last.index + 1));
             memory.trimmed.replace(last).next_index().min(last.index)
         };
         // The snapshot that covers these entries is durable, so a crash that brings them back does no harm.

@@ -1,3 +1,4 @@
+use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,7 +13,8 @@ use super::machine::StateMachine;
 use super::types::{Entry, LogId, Types, Vote};
 use crate::local::Shared;
 use crate::state::{Batch, Command, Origin, Proposal};
-use crate::store::RocksStore;
+use crate::store::damage::is_damage;
+use crate::store::{Change, RocksStore, Slot, Store};
 
 const ORIGIN: Origin = Origin { node: 1, run: 1 };
 
@@ -40,6 +42,53 @@ fn entry(term: u64, index: u64) -> Entry {
         Batch { origin: ORIGIN, number: index, unanswered_from: 0, requests: vec![index as u8; 600 << 10].into() };
     let payload = EntryPayload::Normal(Proposal { time_ms: 0, command: Command::Batch(batch) });
     Entry { log_id: LogId::new(LeaderId { term, node_id: 1 }, index), payload }
+}
+
+/// The vote and the entries' ids, read as a node reads them at its start.
+async fn content(dir: &Path) -> std::io::Result<(Option<Vote>, Vec<LogId>)> {
+    let mut log = Log::open(Arc::new(RocksStore::open(dir)?))?;
+    log.verify(None)?;
+    Ok((log.read_vote().await?, log.try_get_log_entries(..).await?.iter().map(|entry| entry.log_id).collect()))
+}
+
+#[tokio::test]
+async fn damage_to_any_file_of_the_log_is_reported_or_changes_nothing() {
+    let root = tempfile::tempdir().unwrap();
+    let (whole, copy) = (root.path().join("whole"), root.path().join("copy"));
+    for term in 1..3 {
+        let mut log = open(&whole);
+        log.save_vote(&Vote::new(term, 1)).await.unwrap();
+        let blank = |index| Entry { payload: EntryPayload::Blank, log_id: entry(term, index).log_id };
+        log.blocking_append((term * 5 - 5..term * 5).map(blank)).await.unwrap();
+    }
+    // A last run that synced no entry and no vote.
+    let store: Arc<dyn Store> = Arc::new(RocksStore::open(&whole).unwrap());
+    store.write_durably(vec![Change::Put(Slot::Identity, vec![1])]).await.unwrap();
+    drop(store);
+    let expected = (Some(Vote::new(2, 1)), (0..10).map(|index| entry(index / 5 + 1, index).log_id).collect());
+
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut reported = 0;
+    for name in fs::read_dir(whole.join("log")).unwrap().map(|file| file.unwrap().file_name()) {
+        let bytes = fs::read(whole.join("log").join(&name)).unwrap();
+        for round in (0..12).filter(|_| !bytes.is_empty()) {
+            let (mut bytes, at) = (bytes.clone(), random.usize(..bytes.len()));
+            if round % 2 == 0 {
+                bytes.truncate(at)
+            } else {
+                bytes[at] ^= 1 << random.u8(..8)
+            }
+            crate::tests::copy(&whole, &copy);
+            fs::write(copy.join("log").join(&name), bytes).unwrap();
+            match content(&copy).await {
+                Ok(found) => assert_eq!(found, expected, "{name:?}, round {round}, at {at}"),
+                Err(error) if is_damage(&error) => reported += 1,
+                Err(error) => panic!("{name:?}, round {round}, at {at}: {error}"),
+            }
+            fs::remove_dir_all(&copy).unwrap();
+        }
+    }
+    assert!(reported > 24, "{reported}");
 }
 
 #[tokio::test]

@@ -12,7 +12,9 @@ use std::{fs, io};
 use async_trait::async_trait;
 use rafthouse_common::durable;
 use rafthouse_common::frame::{FrameReader, FrameWriter};
-use rocksdb::{DB, DBCompressionType, DBRecoveryMode, LogLevel, Options, ReadOptions, WriteBatch, WriteOptions};
+use rocksdb::{
+    DB, DBCompressionType, DBRecoveryMode, IteratorMode, LogLevel, Options, ReadOptions, WriteBatch, WriteOptions,
+};
 use tokio::task::spawn_blocking;
 
 use super::damage::{self, damaged};
@@ -97,13 +99,23 @@ impl RocksStore {
         let (writer_db, writer_syncs) = (db.clone(), syncs.clone());
         let thread = std::thread::Builder::new().name("keeper-log".into());
         let thread = thread.spawn(move || write_all(&writer_db, &witness, &receiver, &writer_syncs))?;
-        Ok(RocksStore {
-            db,
-            dir: dir.into(),
-            snapshot_path: dir.join("snapshot"),
-            syncs,
-            writer: Some((sender, thread)),
-        })
+        let (snapshot_path, writer) = (dir.join("snapshot"), Some((sender, thread)));
+        let store = RocksStore { db, dir: dir.into(), snapshot_path, syncs, writer };
+        store.restate()?;
+        Ok(store)
+    }
+
+    /// Opening moves the newest records to a table file, which a manifest that is cut short would forget unnoticed.
+    /// With the single records and the last entry written again, such a loss shows as a gap in the log.
+    fn restate(&self) -> io::Result<()> {
+        let slots = self.db.iterator(IteratorMode::Start);
+        let slots = slots.take_while(|record| record.as_ref().map_or(true, |(key, _)| key[0] == SLOT_PREFIX));
+        let mut batch = WriteBatch::default();
+        for record in slots.chain(self.db.iterator(IteratorMode::End).take(1)) {
+            let (key, value) = record.map_err(log_error)?;
+            batch.put(key, value);
+        }
+        self.db.write(batch).map_err(log_error)
     }
 
     pub(crate) fn exists(dir: &Path) -> bool {

@@ -28,7 +28,7 @@ fn halve(path: &Path) {
     edit(path, |bytes| bytes.truncate(bytes.len() / 2));
 }
 
-fn copy(from: &Path, to: &Path) {
+pub fn copy(from: &Path, to: &Path) {
     fs::create_dir(to).unwrap();
     for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
         let to = to.join(entry.file_name());

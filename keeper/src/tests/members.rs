@@ -1,8 +1,14 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use openraft::EntryPayload;
+use openraft::storage::{RaftLogStorage, RaftLogStorageExt};
 
 use super::cluster::write;
 use super::*;
+use crate::raft::log::Log;
+use crate::raft::types::{Entry, LogId, MemberRecord, Membership};
+use crate::store::RocksStore;
 use crate::{Op, Order, recover};
 
 impl Cluster {
@@ -126,6 +132,45 @@ async fn leadership_moves_on_order_and_no_removal_costs_the_quorum() {
 }
 
 #[tokio::test]
+async fn a_leader_that_reaches_only_a_minority_lets_it_vote_for_another() {
+    let mut cluster = Cluster::plan(5);
+    cluster.configs.iter_mut().for_each(|config| config.voters = 5);
+    cluster.start_all().await;
+    cluster.order(0, Order::Lead("n0".into())).await;
+    cluster.switch.cut("peer:4");
+    (2..4).for_each(|n| cluster.switch.sever("peer:0", &format!("peer:{n}")));
+    write(&cluster.session(2).await, Op::create("/later", "")).await;
+}
+
+#[tokio::test]
+async fn a_change_of_voters_that_was_left_half_done_is_finished_and_drops_no_member() {
+    let mut cluster = Cluster::of(4).await;
+    cluster.order(0, Order::Lead("n0".into())).await;
+    patiently(cluster.node(0).sync()).await.unwrap();
+    let members = cluster.node(0).members();
+    for n in [3, 2, 1, 0] {
+        cluster.stop(n).await;
+    }
+    let ids = |nodes: [usize; 3]| nodes.map(|n| members[n].id).into();
+    let record = |member: &crate::Member| {
+        let crate::Member { name, peer_address, client_address, .. } = member.clone();
+        (member.id, MemberRecord { name, peer_address, client_address, is_keeper_only: false, voters: 3 })
+    };
+    let records: BTreeMap<_, _> = members.iter().map(record).collect();
+    let joint = Membership::new(vec![ids([0, 1, 2]), ids([0, 1, 3])], records).unwrap();
+    let mut log = Log::open(Arc::new(RocksStore::open(&cluster.configs[0].data_dir).unwrap())).unwrap();
+    let last = log.get_log_state().await.unwrap().last_log_id.unwrap();
+    let entry = Entry { log_id: LogId::new(last.leader_id, last.index + 1), payload: EntryPayload::Membership(joint) };
+    log.blocking_append([entry]).await.unwrap();
+    drop(log);
+
+    cluster.start(0).await;
+    cluster.start(1).await;
+    until("the second half", || cluster.voters(1) == ["n0", "n1", "n3"]).await;
+    assert_eq!(cluster.node(1).members().len(), 4);
+}
+
+#[tokio::test]
 async fn a_joining_node_never_founds_and_a_stranger_or_namesake_is_refused() {
     let mut cluster = Cluster::plan_chain(3);
     cluster.start(1).await;
@@ -180,8 +225,7 @@ async fn a_seeded_node_gives_its_tree_to_its_peers() {
     write(&cluster.session(0).await, Op::create("/seed", "seed")).await;
     super::cluster::outrun_the_log(cluster.node(0), &cluster.session(0).await).await;
     cluster.stop(0).await;
-    let store: Arc<dyn crate::store::Store> =
-        Arc::new(crate::store::RocksStore::open(&cluster.configs[0].data_dir).unwrap());
+    let store: Arc<dyn crate::store::Store> = Arc::new(RocksStore::open(&cluster.configs[0].data_dir).unwrap());
     let mut frames = store.open_snapshot().await.unwrap().unwrap();
     crate::raft::machine::read_meta(&mut frames).await.unwrap();
     let (machine, _) = crate::raft::machine::load(&mut frames).await.unwrap();

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+pub(crate) use self::damage::copy;
 use self::network::{Plug, Switch};
 use crate::{Config, Environment, Keeper, Role, Session};
 

@@ -29,9 +29,18 @@ impl Switch {
         self.cut_of(address).cancel();
     }
 
+    /// Cuts only the link between two nodes.
+    pub fn sever(&self, a: &str, b: &str) {
+        self.cut(&link(a, b));
+    }
+
     pub fn heal(&self) {
         self.cuts.lock().retain(|_, cut| !cut.is_cancelled());
     }
+}
+
+fn link(a: &str, b: &str) -> String {
+    format!("{} {}", a.min(b), a.max(b))
 }
 
 /// The network as the node at an address sees it.
@@ -42,7 +51,8 @@ impl Network for Plug {
     async fn connect(&self, address: &str) -> io::Result<Stream> {
         let stream = |end, remote: &str| {
             let (reader, writer) = tokio::io::split(end);
-            let reader = Box::new(Cuttable(reader, [self.0.cut_of(&self.1), self.0.cut_of(address)]));
+            let cuts = [&self.1, address, &link(&self.1, address)].map(|name| self.0.cut_of(name));
+            let reader = Box::new(Cuttable(reader, cuts));
             Stream { reader, writer: Box::new(writer), remote_address: remote.into() }
         };
         let (near, far) = tokio::io::duplex(64 << 10);
@@ -70,7 +80,7 @@ impl Listener for Port {
     }
 }
 
-struct Cuttable(ReadHalf<DuplexStream>, [CancellationToken; 2]);
+struct Cuttable(ReadHalf<DuplexStream>, [CancellationToken; 3]);
 
 impl AsyncRead for Cuttable {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
