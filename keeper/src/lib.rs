@@ -6,6 +6,7 @@
 mod acl;
 mod config;
 mod error;
+mod import;
 mod keeper;
 pub mod limits;
 mod local;
@@ -26,6 +27,7 @@ mod wire;
 pub use self::acl::{Acl, AclEntry};
 pub use self::config::{Config, Environment};
 pub use self::error::{Code, Error, Result};
+pub use self::import::{Imported, ZooKeeperFiles, import};
 pub use self::keeper::Keeper;
 pub use self::local::Watch;
 pub use self::node::{Recovery, recover};

@@ -38,6 +38,10 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         data_dir: PathBuf,
     },
+    /// Look at and change a keeper's or a ZooKeeper's znodes, in a shell or from a script
+    KeeperClient(crate::shell::Flags),
+    /// Make a new cluster's first data directory of a stopped ZooKeeper's files
+    KeeperImport(crate::import::Flags),
     /// Run three nodes with sample rows until Ctrl-C
     Demo {
         /// The first node's HTTP port. The demo uses the 40 ports from here on

@@ -4,9 +4,11 @@ mod cli;
 mod demo;
 mod http;
 mod identity;
+mod import;
 mod members;
 mod node;
 mod process;
+mod shell;
 
 use std::process::ExitCode;
 
@@ -37,6 +39,8 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Keeper { node } => node::run(node, None).await,
             Command::Members { node, action } => members::run(&node, action.unwrap_or(MembersAction::List)).await,
             Command::Recover { data_dir } => members::recover(&data_dir).await,
+            Command::KeeperClient(flags) => shell::run(flags).await,
+            Command::KeeperImport(flags) => import::run(flags).await,
             Command::Demo { base_port } => demo::run(base_port).await,
         }
     });

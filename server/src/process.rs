@@ -6,7 +6,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 /// The libraries log as errors what is routine here, such as a peer that is down.
-const DEFAULT_LOG_FILTER: &str = "warn,rafthouse=info,openraft=off";
+const DEFAULT_LOG_FILTER: &str = "warn,rafthouse=info,openraft=off,zookeeper_client=off";
 
 pub fn prepare() {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(DEFAULT_LOG_FILTER));

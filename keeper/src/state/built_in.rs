@@ -10,7 +10,7 @@ use crate::status::NodeId;
 
 pub(crate) const ZOOKEEPER_PATH: &str = "/zookeeper";
 pub(crate) const CONFIG_PATH: &str = "/zookeeper/config";
-const QUOTA_PATH: &str = "/zookeeper/quota";
+pub(crate) const QUOTA_PATH: &str = "/zookeeper/quota";
 const KEEPER_PATH: &str = "/keeper";
 const KEEPER_CONFIG_PATH: &str = "/keeper/config";
 
@@ -23,11 +23,11 @@ const FEATURE_BITMAP: [u8; 3] = [!(0xff >> FEATURES.len()), 0, 0];
 pub(crate) const API_VERSION: &str = "3";
 
 /// Whether no write may touch the path.
-pub(super) fn is_reserved(path: &str) -> bool {
+pub(crate) fn is_reserved(path: &str) -> bool {
     path.strip_prefix(KEEPER_PATH).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-pub(super) fn is_undeletable(path: &str) -> bool {
+pub(crate) fn is_undeletable(path: &str) -> bool {
     matches!(path, "/" | ZOOKEEPER_PATH | CONFIG_PATH | QUOTA_PATH) || is_reserved(path)
 }
 

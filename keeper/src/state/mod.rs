@@ -26,7 +26,7 @@ pub(crate) use self::request::{Batch, Command, Done, Origin, Outcome, Password, 
 pub(crate) use self::transaction::validate;
 use self::transaction::{Change, Parent, Step, Transaction};
 pub use self::tree::Tree;
-pub(crate) use self::tree::Znode;
+pub(crate) use self::tree::{Counters, Znode};
 use crate::acl::{Acl, AclTable, Identity};
 use crate::error::Error;
 use crate::op::{Committed, Op, SessionId, Zxid};

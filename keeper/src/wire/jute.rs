@@ -4,13 +4,14 @@ use std::borrow::Cow;
 
 use bytes::BufMut;
 
+use crate::acl::AclEntry;
 use crate::op::Stat;
 
 /// The bytes end before the record does, or hold what cannot be there.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Malformed;
+pub(crate) struct Malformed;
 
-pub(super) struct Reader<'a>(pub &'a [u8]);
+pub(crate) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     fn array<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
@@ -58,6 +59,10 @@ impl<'a> Reader<'a> {
     /// Null is empty.
     pub fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T, Malformed>) -> Result<Vec<T>, Malformed> {
         (0..self.count()?.unwrap_or(0)).map(|_| item(self)).collect()
+    }
+
+    pub fn acl_entry(&mut self) -> Result<AclEntry, Malformed> {
+        Ok(AclEntry { permissions: self.i32()?, scheme: self.string()?.into(), id: self.string()?.into() })
     }
 }
 

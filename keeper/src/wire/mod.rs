@@ -5,7 +5,7 @@ mod codes;
 mod connection;
 mod figures;
 mod handshake;
-mod jute;
+pub(crate) mod jute;
 mod listings;
 mod output;
 mod query;

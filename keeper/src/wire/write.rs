@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::codes::opcode::*;
 use super::jute::{Malformed, Reader};
-use crate::acl::{Acl, AclEntry};
+use crate::acl::Acl;
 use crate::error::Code;
 use crate::limits::TTL_MS;
 use crate::op::{CreateMode, Op, Text};
@@ -92,8 +92,5 @@ fn decode_acl(body: &mut Reader) -> Result<Result<Acl, Code>, Malformed> {
         body.0 = rest;
         return Ok(Ok(Acl::default()));
     }
-    let entry = |body: &mut Reader| {
-        Ok(AclEntry { permissions: body.i32()?, scheme: body.string()?.into(), id: body.string()?.into() })
-    };
-    body.list(entry).map(Acl::requested)
+    body.list(Reader::acl_entry).map(Acl::requested)
 }

@@ -1,0 +1,1 @@
+"""The keeper's shell and the import from ZooKeeper."""
