@@ -15,6 +15,7 @@ usage: ./x COMMAND [ARGUMENTS]
   pytest   run only the Python tests; takes pytest's arguments
   record   record the expected output of SQL scripts from real ClickHouse
   lint     check formatting, lints and types
+  chaos    test a real cluster under faults; see ./x chaos --help
   bench    measure a release build beside ZooKeeper and ClickHouse; see ./x bench --help
 TEXT
 }
@@ -90,6 +91,10 @@ set_up_clients() {
   ((${#missing[@]} == 0)) || apt_get install "${missing[@]}"
 }
 
+set_up_clock_faults() {
+  compgen -G '/usr/lib/*/faketime' >/dev/null || compgen -G '/usr/lib*/faketime' >/dev/null || apt_get install libfaketime
+}
+
 # Every cargo command names the whole workspace, so that dependencies are built with one set of features.
 build() {
   set_up_rust
@@ -113,6 +118,7 @@ pytest)
   set_up_python
   set_up_peers
   set_up_clients
+  set_up_clock_faults
   build
   exec "$venv/bin/python" -m pytest "$@"
   ;;
@@ -128,6 +134,12 @@ lint)
   "$venv/bin/ruff" check
   "$venv/bin/ruff" format --check
   "$venv/bin/mypy"
+  ;;
+chaos)
+  set_up_clock_faults
+  [[ $* != *zookeeper* ]] || set_up_peers
+  build
+  exec "$CARGO_TARGET_DIR/debug/rafthouse-chaos" "$@"
   ;;
 bench)
   set_up_python

@@ -1,0 +1,76 @@
+//! A growing set, of znodes or of batches of rows: no list has a refused, doubled or partial member, and a fresh list
+//! has all that was acknowledged or seen before it began.
+
+use super::{Completions, Judgement, members, violation};
+use crate::history::{Call, Ids, Operation, Reply};
+
+pub fn check(operations: &[&Operation]) -> Judgement {
+    let attempts = |id| operations.iter().copied().filter(move |it| it.call == Call::Add { id });
+    let allowed: Ids = operations.iter().filter(|it| !it.failed()).filter_map(|it| added(it)).collect();
+    let (mut completions, mut required) = (Completions::of(operations), Ids::default());
+    for &list in operations {
+        let Some(Reply::Members { ids, miscounted }) = list.reply() else { continue };
+        if let Some(&(id, found, inserted)) = miscounted.first() {
+            return violation(format!("{id} is there with {found} rows, not {inserted}"), attempts(id).chain([list]));
+        }
+        if let Some(id) = ids.first_not_in(&allowed) {
+            return violation(format!("{id} is there, but was refused or never sent"), attempts(id).chain([list]));
+        }
+        if list.call != (Call::List { fresh: true }) {
+            continue;
+        }
+        let earlier: Vec<_> = completions.before(list).collect();
+        required.add(&earlier.iter().filter_map(|it| added(it)).collect());
+        earlier.iter().filter_map(|it| members(it)).for_each(|seen| required.add(seen));
+        if let Some(id) = required.first_not_in(ids) {
+            let shows = |it: &&Operation| added(it) == Some(id) || members(it).is_some_and(|seen| seen.contains(id));
+            let proof = operations.iter().copied().filter(|it| it.succeeded() && it.end < list.start).find(shows);
+            return violation(
+                format!("{id} is missing after it was acknowledged or seen"),
+                proof.into_iter().chain([list]),
+            );
+        }
+    }
+    Ok(())
+}
+
+fn added(operation: &Operation) -> Option<i64> {
+    match operation.call {
+        Call::Add { id } => Some(id),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+    use super::*;
+
+    const ADD: Call = Call::Add { id: 1 };
+
+    #[test]
+    fn unknown_adds_retries_and_stale_plain_reads_are_accepted() {
+        assert_accepts(check, &[unknown(0, 1, ADD), listed(2, 3, &[]), failed(4, 5, ADD), listed(6, 7, &[1])]);
+        assert_accepts(check, &[done(0, 1, ADD), ok(2, 3, Call::List { fresh: false }, Reply::members([]))]);
+        assert_accepts(check, &[done(0, 3, ADD), listed(2, 4, &[])]);
+    }
+
+    #[test]
+    fn a_lost_member_is_rejected() {
+        assert_rejects(check, &[done(0, 1, ADD), listed(2, 3, &[1]), listed(4, 5, &[])], "1 is missing", &[0, 4]);
+        assert_rejects(check, &[unknown(0, 1, ADD), listed(2, 3, &[1]), listed(4, 5, &[])], "1 is missing", &[2, 4]);
+    }
+
+    #[test]
+    fn a_refused_or_invented_member_is_rejected() {
+        assert_rejects(check, &[failed(0, 1, ADD), listed(2, 3, &[1])], "was refused", &[0, 2]);
+        assert_rejects(check, &[listed(2, 3, &[9])], "never sent", &[2]);
+    }
+
+    #[test]
+    fn a_doubled_or_partial_insert_is_rejected_even_in_a_plain_read() {
+        let read = |rows| ok(4, 5, Call::List { fresh: false }, Reply::counted(vec![(1, rows)], 8));
+        assert_rejects(check, &[unknown(0, 1, ADD), done(2, 3, ADD), read(16)], "16 rows, not 8", &[0, 2, 4]);
+        assert_rejects(check, &[unknown(0, 1, ADD), read(3)], "3 rows, not 8", &[0, 4]);
+    }
+}

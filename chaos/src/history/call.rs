@@ -1,0 +1,162 @@
+//! What clients ask and are told: the only words that workloads and checkers share.
+
+use serde::{Deserialize, Serialize};
+
+use super::Ids;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Call {
+    /// A register starts at 0, and no value is written twice.
+    Read {
+        key: u64,
+    },
+    Write {
+        key: u64,
+        value: i64,
+    },
+    CompareAndSet {
+        key: u64,
+        from: i64,
+        to: i64,
+    },
+    /// Adds a znode or a batch of rows. Each attempt at an id is an operation of its own.
+    Add {
+        id: i64,
+    },
+    /// A fresh list must show all that was acknowledged before it began.
+    List {
+        fresh: bool,
+    },
+    Increment,
+    Count,
+    TakeId,
+    Enqueue {
+        id: i64,
+    },
+    Dequeue {
+        id: i64,
+    },
+    /// Waits for a lock, and gives its fencing token.
+    Acquire,
+    /// Writes if the token's lock still stands, and gives the resource's new version.
+    FencedWrite {
+        token: i64,
+    },
+    /// A write that others watch.
+    Change,
+    /// Reads a znode, on which the session set a watch at version `armed`.
+    Poll {
+        armed: i64,
+    },
+    /// The sequence number in a persistent watch's event, and in the one before it on this connection.
+    Event {
+        after: Option<i64>,
+    },
+    CreateEphemeral {
+        id: i64,
+        timeout_ms: u64,
+    },
+    /// A write by the session that owns ephemeral `id`.
+    Touch {
+        id: i64,
+    },
+    CloseSession {
+        id: i64,
+    },
+    /// Sets several znodes to `id` in one transaction.
+    Multi {
+        id: i64,
+    },
+    /// Reads those znodes one after another.
+    ReadEach,
+    Optimize,
+    ReadReplica,
+    ReadMerge,
+    ReadLeader,
+}
+
+impl Call {
+    /// Whether its success shows that the cluster takes writes.
+    pub fn is_write(self) -> bool {
+        use Call::*;
+        match self {
+            Write { .. } | CompareAndSet { .. } | Add { .. } | Increment | TakeId | Enqueue { .. } => true,
+            Dequeue { .. } | Acquire | FencedWrite { .. } | Change | CreateEphemeral { .. } | Touch { .. } => true,
+            CloseSession { .. } | Multi { .. } | Optimize => true,
+            Read { .. } | List { .. } | Count | Poll { .. } | Event { .. } | ReadEach => false,
+            ReadReplica | ReadMerge | ReadLeader => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    Number(i64),
+    /// `miscounted` has the ids that are not there exactly once: rows found, and rows inserted.
+    Members {
+        ids: Ids,
+        miscounted: Vec<(i64, u64, u64)>,
+    },
+    /// Whether the watch's event had arrived before the read was sent, and by the time of its reply.
+    Polled {
+        version: i64,
+        notified_before: bool,
+        notified_after: bool,
+    },
+    /// Each znode's version and value.
+    Versions(Vec<(i64, i64)>),
+    Replica {
+        parts: Vec<Part>,
+        queue_size: u64,
+    },
+    Merge(Merge),
+    /// The replica was first in the table's election during all zxids above `since`, up to `until`.
+    Leader {
+        replica: String,
+        since: i64,
+        until: i64,
+    },
+}
+
+impl Reply {
+    /// A list in which an id should stand once.
+    pub fn members(ids: impl IntoIterator<Item = i64>) -> Reply {
+        let mut ids: Vec<_> = ids.into_iter().collect();
+        ids.sort_unstable();
+        Reply::counted(ids.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as u64)).collect(), 1)
+    }
+
+    /// A list of ids with their counts, each of which should be `expected`.
+    pub fn counted(counts: Vec<(i64, u64)>, expected: u64) -> Reply {
+        let wrong = counts.iter().filter(|(_, count)| *count != expected);
+        Reply::Members {
+            ids: counts.iter().map(|(id, _)| *id).collect(),
+            miscounted: wrong.map(|(id, count)| (*id, *count, expected)).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub name: String,
+    pub checksum: String,
+}
+
+/// An entry of a table's replication log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Merge {
+    pub index: u64,
+    pub zxid: i64,
+    pub replica: String,
+    pub sources: Vec<String>,
+    pub into: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    Succeeded(Reply),
+    /// It certainly changed nothing.
+    Failed(String),
+    Unknown(String),
+}

@@ -1,0 +1,1 @@
+"""A seeded slice of the chaos campaign, and the tool's own commands."""
