@@ -23,6 +23,7 @@ from tests.keeper.wire import Change, Code, Connection, Event, Item, Op, Reply, 
 
 _SET_WATCHES = (Op.SET_WATCHES, Op.SET_WATCHES2)
 _CLOCK_SLACK_MS = 600_000
+_LAST_PINGS = 100
 
 # For each step, a line for each reply and event.
 Transcript = list[list[str]]
@@ -188,8 +189,11 @@ class _Player:
 
 
 def _answers(connection: Connection) -> bool:
+    """Asks for a while, because ZooKeeper may answer once more before it hangs up."""
     try:
-        connection.ask(Op.PING)
+        for _ in range(_LAST_PINGS):
+            connection.ask(Op.PING)
+            time.sleep(0.02)
     except ConnectionError:
         return False
     return True

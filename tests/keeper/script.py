@@ -5,6 +5,8 @@ Scripts stay clear of these differences from ZooKeeper 3.8; `test_since_3_8.py` 
 
 - A lone `check` is Unimplemented since 3.9.3. In 3.8 it breaks the log.
 - `createTTL` with a negative TTL and flags that take none stops 3.8 from serving.
+- A `create` with TTL flags inside a multi trips ZooKeeper, which calls the whole multi malformed. The keeper gives
+  that item BadArguments, as both do outside a multi.
 - 3.8 keeps one watch mode per connection and path, and has no watch kinds 4 and 5. Here a session keeps to one mode
   on each path, and removes persistent watches only as "any".
 - 3.8's `checkWatches` also finds other connections' watches. Here it goes to paths that no other session watches.
@@ -20,6 +22,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import partial
 
 from tests.keeper.wire import Op, Request, request
 
@@ -154,7 +157,7 @@ class _Author:
         ]
         return (*entries, entries[0]) if self._odds(0.1) else tuple(entries)
 
-    def _create(self) -> Request:
+    def _create(self, *, in_multi: bool = False) -> Request:
         path, data, acls = self._path(), self._data(), self._acls(0.8)
         if path in _BOXES:
             if self._odds(0.3):
@@ -164,7 +167,7 @@ class _Author:
             ttl = self._pick((_HOUR_MS, _HOUR_MS, _HOUR_MS, 2**40 - 1, 2**40, 0, -1))
             flags = self._pick((5, 5, 6, 0) if ttl > 0 else (5, 6))
             return request(Op.CREATE_TTL, path, data, acls, flags, ttl)
-        flags = self._chance.choices((0, 1, 2, 3, 5, 7, -1), (60, 18, 10, 8, 1, 1, 1))[0]
+        flags = self._chance.choices((0, 1, 2, 3, 5, 7, -1), (60, 18, 10, 8, 0 if in_multi else 1, 1, 1))[0]
         if flags in (2, 3) and self._odds(0.3):
             path += "/"
         return request(self._pick((Op.CREATE, Op.CREATE2)), path, data, acls, flags)
@@ -183,7 +186,7 @@ class _Author:
 
     def _multi(self) -> Request:
         kinds: dict[Callable[[], Request], float] = {
-            self._create: 4,
+            partial(self._create, in_multi=True): 4,
             self._delete: 2,
             self._set_data: 3,
             self._check: 2,

@@ -12,6 +12,8 @@ pub(crate) const ZOOKEEPER_PATH: &str = "/zookeeper";
 pub(crate) const CONFIG_PATH: &str = "/zookeeper/config";
 pub(crate) const QUOTA_PATH: &str = "/zookeeper/quota";
 const KEEPER_PATH: &str = "/keeper";
+pub(crate) const API_VERSION_PATH: &str = "/keeper/api_version";
+pub(crate) const FEATURES_PATH: &str = "/keeper/feature_flags";
 const KEEPER_CONFIG_PATH: &str = "/keeper/config";
 
 /// ClickHouse Keeper's flags 0 to 4, in order. Flag n is bit `0x80 >> n` of the bitmap.
@@ -40,8 +42,8 @@ impl Tree {
             (QUOTA_PATH, None),
             (KEEPER_PATH, None),
             (KEEPER_CONFIG_PATH, None),
-            ("/keeper/api_version", Some(API_VERSION.as_bytes())),
-            ("/keeper/feature_flags", Some(&FEATURE_BITMAP)),
+            (API_VERSION_PATH, Some(API_VERSION.as_bytes())),
+            (FEATURES_PATH, Some(&FEATURE_BITMAP)),
         ];
         for (path, data) in nodes {
             let (parent, name) = split(path).expect("a built-in path is absolute");

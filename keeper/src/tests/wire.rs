@@ -164,8 +164,9 @@ async fn a_client_that_does_not_read_holds_up_no_one_and_loses_nothing() {
 #[tokio::test]
 async fn clickhouse_keepers_extensions_do_what_its_flags_promise() {
     let cluster = Cluster::of(1).await;
-    assert_eq!(cluster.get(0, "/keeper/feature_flags").await.unwrap(), [0xf8, 0, 0]);
     let mut client = Client::connect(&cluster, 0, 0, b"").await;
+    client.send(4, &read("/keeper/feature_flags", false)).await;
+    assert_eq!(client.reply().await.2[..7], sized([0xf8, 0, 0]));
     for (path, flags) in [("/a", 0), ("/a", 0), ("/a/kept", 0), ("/a/own", 1)] {
         client.send(502, &create(path, 31, flags)).await;
         assert_eq!(client.reply().await, (502, 0, sized(path).into()));
@@ -177,7 +178,7 @@ async fn clickhouse_keepers_extensions_do_what_its_flags_promise() {
     let list = |filter| item(500, -1, &[read("/a", false), vec![filter]].concat());
     client.send(22, &[list(1), item(3, -1, &read("/b", false)), list(2), end.clone()].concat()).await;
     let listed = |name| item(500, 0, &[int(1), sized(name), stat.clone()].concat());
-    assert_eq!(client.reply().await.2, [listed("kept"), item(-1, -101, &int(-101)), listed("own"), end].concat());
+    assert_eq!(client.reply().await.2, [listed("kept"), item(3, -101, &[]), listed("own"), end].concat());
     let on = |path, number| [sized(path), int(number)].concat();
     for (opcode, body, code) in [
         (501, on("/a", -1), -110),

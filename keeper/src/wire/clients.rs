@@ -16,7 +16,7 @@ use super::jute::Malformed;
 use super::output::{Output, Piece};
 use super::reconfig::Reconfig;
 use super::reply::{self, Header};
-use super::request::{self, ClientRequest, Query, Shape, View};
+use super::request::{self, ClientRequest, Dialect, Query, Shape, View};
 use super::traffic::Traffic;
 use super::watches::Watches;
 use crate::acl::{Acl, Identity, permission};
@@ -70,6 +70,7 @@ pub(super) struct Client {
     pub timeout_ms: u32,
     pub remote_address: String,
     pub identity: Identity,
+    pub dialect: Option<Dialect>,
     pub output: Output,
     pub traffic: Traffic,
     /// The first, if any, waits for an outcome.
@@ -131,6 +132,7 @@ impl Clients {
             timeout_ms,
             identity: identity_at(&remote_address),
             remote_address,
+            dialect: None,
             output: Output::default(),
             traffic: Traffic::default(),
             pending: VecDeque::new(),
@@ -186,6 +188,7 @@ impl Clients {
         let Some(client) = self.clients.get_mut(&id) else { return Ok(Reception::Taken) };
         let (xid, mut request) = request::decode(frame)?;
         let (session, generation) = (client.session, id);
+        client.dialect = client.dialect.or_else(|| request.dialect());
         if client.is_read_only() {
             request = client.restrict(request);
         } else {

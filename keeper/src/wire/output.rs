@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::reply::{self, Header, ReadItem};
-use super::request::View;
+use super::request::{Dialect, View};
 use crate::state::Znode;
 
 /// A reply of this size waits as a reference.
@@ -19,7 +19,7 @@ const NAME_SIZE: usize = 32;
 pub(super) enum Piece {
     Bytes(Vec<u8>),
     Read(Header, View, Arc<Znode>),
-    MultiRead(Header, Vec<ReadItem>),
+    MultiRead(Header, Dialect, Vec<ReadItem>),
 }
 
 fn read_size(view: View, node: &Znode) -> usize {
@@ -37,9 +37,13 @@ impl Piece {
         match self {
             Piece::Bytes(bytes) => bytes.len(),
             Piece::Read(_, view, node) => read_size(*view, node),
-            Piece::MultiRead(_, items) => {
+            Piece::MultiRead(_, _, items) => {
                 size_of_val(&items[..])
-                    + items.iter().flatten().map(|(_, view, node)| read_size(*view, node)).sum::<usize>()
+                    + items
+                        .iter()
+                        .flat_map(|(_, found)| found)
+                        .map(|(view, node)| read_size(*view, node))
+                        .sum::<usize>()
             }
         }
     }
@@ -49,7 +53,7 @@ impl Piece {
         match self {
             Piece::Bytes(bytes) => return bytes,
             Piece::Read(header, view, node) => reply::read(&mut out, header, view, &node),
-            Piece::MultiRead(header, items) => reply::multi_read(&mut out, header, &items),
+            Piece::MultiRead(header, dialect, items) => reply::multi_read(&mut out, header, dialect, &items),
         }
         out
     }

@@ -8,7 +8,7 @@ use super::clients::Client;
 use super::codes::error;
 use super::output::Piece;
 use super::reply::{self, Header};
-use super::request::{Query, Read, View};
+use super::request::{Dialect, Query, Read, View};
 use super::watches::{Kind, Watches};
 use crate::acl::permission;
 use crate::error::Code;
@@ -30,10 +30,10 @@ impl Client {
             Query::MultiRead(reads) => {
                 let item = |(opcode, read)| {
                     let found = self.read(&Read { watch: false, ..read }, tree, watches);
-                    found.map(|(view, node)| (opcode, view, node.clone()))
+                    (opcode, found.map(|(view, node)| (view, node.clone())))
                 };
                 let items = reads.into_iter().map(item).collect();
-                return self.output.push(Piece::MultiRead(header, items));
+                return self.output.push(Piece::MultiRead(header, self.dialect.unwrap_or(Dialect::ZooKeeper), items));
             }
             Query::Ephemerals { prefix } => {
                 let from = (Bound::Included(&*prefix), Bound::Unbounded);

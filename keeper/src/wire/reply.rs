@@ -7,7 +7,7 @@ use bytes::BufMut;
 use super::clients::Arrival;
 use super::codes::{error, opcode};
 use super::jute::{put_buffer, put_frame, put_list, put_stat, put_string};
-use super::request::{Connect, Shape, View};
+use super::request::{Connect, Dialect, Shape, View};
 use crate::acl::{AclEntry, Identity, user};
 use crate::error::Code;
 use crate::limits::MULTI_READ_SIZE_MAX;
@@ -84,19 +84,20 @@ pub(super) fn read(out: &mut Vec<u8>, header: Header, view: View, node: &Znode) 
     header.put(out, 0, |out| put_view(out, view, node));
 }
 
-/// An item of a `multiRead`: its opcode and what it found, or its error.
-pub(super) type ReadItem = Result<(i32, View, Arc<Znode>), i32>;
+/// An item of a `multiRead`: its opcode, and what it found or its error.
+pub(super) type ReadItem = (i32, Result<(View, Arc<Znode>), i32>);
 
-pub(super) fn multi_read(out: &mut Vec<u8>, header: Header, items: &[ReadItem]) {
+pub(super) fn multi_read(out: &mut Vec<u8>, header: Header, dialect: Dialect, items: &[ReadItem]) {
     let start = out.len();
     header.put(out, 0, |out| {
-        for item in items {
-            match item {
+        for (opcode, found) in items {
+            match found {
                 _ if out.len() - start > MULTI_READ_SIZE_MAX => break,
-                Ok((opcode, view, node)) => {
+                Ok((view, node)) => {
                     put_item_header(out, *opcode, false, 0);
                     put_view(out, *view, node);
                 }
+                Err(code) if dialect == Dialect::ClickHouse => put_item_header(out, *opcode, false, *code),
                 Err(code) => put_failed_item(out, *code),
             }
         }

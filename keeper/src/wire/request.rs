@@ -9,6 +9,7 @@ use super::watches::Kind;
 use super::write::{decode_item, decode_op};
 use crate::acl::digest;
 use crate::op::{Op, SessionId, Zxid};
+use crate::state::built_in::{API_VERSION_PATH, FEATURES_PATH};
 
 pub(super) struct Connect {
     pub last_zxid: Zxid,
@@ -45,6 +46,26 @@ pub(super) enum ClientRequest<'a> {
     /// With the digest that the credential gives.
     Authenticate(String),
     Reconfig(Reconfig),
+}
+
+/// The two disagree on how a `multiRead` reports a failed item, and neither's clients can read the other's way.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dialect {
+    ZooKeeper,
+    ClickHouse,
+}
+
+impl ClientRequest<'_> {
+    /// What a connection that begins with this speaks, if that shows. ClickHouse first asks for the features.
+    pub fn dialect(&self) -> Option<Dialect> {
+        match self {
+            ClientRequest::Authenticate(_) | ClientRequest::Local(Query::Auth { .. } | Query::Ping) => None,
+            ClientRequest::Local(Query::Read(read)) if matches!(&*read.path, FEATURES_PATH | API_VERSION_PATH) => {
+                Some(Dialect::ClickHouse)
+            }
+            _ => Some(Dialect::ZooKeeper),
+        }
+    }
 }
 
 /// What the reply to a logged request looks like.
