@@ -1,22 +1,26 @@
 //! Both ends of a pipeline of appends: the leader sends without waiting, and the follower answers in order.
+//!
+//! An append that only tells of a commit is a *notice*, and is answered only if it is rejected.
 
 use std::io;
 use std::pin::pin;
 
 use futures::stream::Fuse;
 use futures::{SinkExt, Stream, StreamExt};
-use openraft::raft::{AppendEntriesRequest, AppendError, AppendResult, ConflictHint};
+use openraft::raft::{AppendError, AppendResult, ConflictHint};
 use rafthouse_common::peer::Connection;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep_until};
 
-use super::types::{EntryRecord, LogIdRecord, Raft, Types, VoteRecord};
+use super::pace::Pace;
+use super::types::{Append, EntryRecord, LogIdRecord, Raft, Types, VoteRecord};
+use crate::status::NodeId;
 use crate::timing::ANSWER_TIME_MAX;
 
 /// With the cap on an append's size, this bounds what a slow follower holds in memory.
 const UNANSWERED_MAX: usize = 32;
 
-type Append = AppendEntriesRequest<Types>;
+type Answered = AppendResult<Types>;
 
 #[derive(Serialize, Deserialize)]
 struct AppendRecord {
@@ -57,8 +61,8 @@ enum Answer {
     HigherVote(VoteRecord),
 }
 
-impl From<AppendResult<Types>> for Answer {
-    fn from(result: AppendResult<Types>) -> Self {
+impl From<Answered> for Answer {
+    fn from(result: Answered) -> Self {
         match result {
             Ok(last) => Answer::Synced(last.map(Into::into)),
             Err(AppendError::Conflict { log_id, hint }) => {
@@ -70,7 +74,7 @@ impl From<AppendResult<Types>> for Answer {
     }
 }
 
-impl From<Answer> for AppendResult<Types> {
+impl From<Answer> for Answered {
     fn from(answer: Answer) -> Self {
         match answer {
             Answer::Synced(last) => Ok(last.map(Into::into)),
@@ -93,6 +97,15 @@ pub(super) struct Pipeline {
     has_failed: bool,
 }
 
+/// One of Raft's streams of appends, in which each follows the last.
+struct Source<S, F> {
+    appends: Fuse<S>,
+    pace: Pace,
+    is_spare: F,
+    /// The first is always answered, since it may be a heartbeat or a probe.
+    is_first: bool,
+}
+
 impl Pipeline {
     pub fn new(connection: Connection) -> Pipeline {
         Pipeline { connection, unanswered: 0, deadline: Instant::now(), has_failed: false }
@@ -103,63 +116,85 @@ impl Pipeline {
         self.unanswered == 0 && !self.has_failed
     }
 
-    /// The answers to `appends`, up to the first that is not a success.
-    pub fn send<S>(&mut self, appends: S) -> impl Stream<Item = io::Result<AppendResult<Types>>>
+    /// The answers to `appends`, up to the first that is not a success. One answer may stand for several.
+    pub fn send<S, F>(&mut self, appends: S, to: NodeId, is_spare: F) -> impl Stream<Item = io::Result<Answered>>
     where
         S: Stream<Item = Append> + Unpin,
+        F: Fn(NodeId) -> bool,
     {
-        futures::stream::unfold((self, appends.fuse()), |(pipeline, mut appends)| async move {
-            let answer = pipeline.next_answer(&mut appends).await.transpose()?;
+        let source = Source { appends: appends.fuse(), pace: Pace::new(to, Instant::now()), is_spare, is_first: true };
+        futures::stream::unfold((self, source), |(pipeline, mut source)| async move {
+            let answer = pipeline.next_answer(&mut source).await.transpose()?;
             pipeline.has_failed = !matches!(answer, Ok(Ok(_)));
-            Some((answer, (pipeline, appends)))
+            Some((answer, (pipeline, source)))
         })
     }
 
-    async fn next_answer<S>(&mut self, appends: &mut Fuse<S>) -> io::Result<Option<AppendResult<Types>>>
+    async fn next_answer<S, F>(&mut self, source: &mut Source<S, F>) -> io::Result<Option<Answered>>
     where
         S: Stream<Item = Append> + Unpin,
+        F: Fn(NodeId) -> bool,
     {
-        let Connection { reader, writer } = &mut self.connection;
-        while !self.has_failed && (self.unanswered > 0 || !appends.is_done()) {
-            tokio::select! {
+        let Source { appends, pace, is_spare, is_first } = source;
+        while !self.has_failed && (self.unanswered > 0 || !appends.is_done() || !pace.is_empty()) {
+            let Connection { reader, writer } = &mut self.connection;
+            let released = tokio::select! {
                 biased;
                 append = appends.next(), if !appends.is_done() && self.unanswered < UNANSWERED_MAX => {
-                    let Some(append) = append else { continue };
-                    writer.queue(&AppendRecord::from(append))?;
-                    if self.unanswered == 0 {
-                        self.deadline = Instant::now() + ANSWER_TIME_MAX;
-                    }
-                    self.unanswered += 1;
+                    append.into_iter().for_each(|append| pace.hold(append, &*is_spare));
+                    pace.take_urgent()
                 }
-                flushed = writer.flush(), if writer.queued_size() > 0 => flushed?,
+                flushed = writer.flush(), if writer.queued_size() > 0 => flushed.map(|()| None)?,
                 answer = reader.receive::<Answer>() => {
                     let answer = answer?;
-                    self.unanswered = self.unanswered.checked_sub(1).ok_or(io::ErrorKind::InvalidData)?;
+                    if let Answer::Synced(_) = answer {
+                        self.unanswered = self.unanswered.checked_sub(1).ok_or(io::ErrorKind::InvalidData)?;
+                    }
                     self.deadline = Instant::now() + ANSWER_TIME_MAX;
                     return Ok(Some(answer.into()));
                 }
+                append = pace.take_when_due(), if !pace.is_empty() => append,
                 () = sleep_until(self.deadline), if self.unanswered > 0 => return Err(io::ErrorKind::TimedOut.into()),
+            };
+            if let Some(append) = released {
+                let is_notice = !std::mem::take(is_first) && append.entries.is_empty();
+                self.queue(append, is_notice)?;
             }
         }
         Ok(None)
+    }
+
+    fn queue(&mut self, append: Append, is_notice: bool) -> io::Result<()> {
+        if self.unanswered == 0 {
+            self.deadline = Instant::now() + ANSWER_TIME_MAX;
+        }
+        self.unanswered += usize::from(!is_notice);
+        self.connection.writer.queue(&(is_notice, AppendRecord::from(append)))
     }
 }
 
 /// The follower's end. It lasts until the leader hangs up, so that a rejection is never lost to a reset.
 pub(crate) async fn serve(raft: &Raft, Connection { mut reader, mut writer }: Connection) -> io::Result<()> {
     let (mut sender, appends) = futures::channel::mpsc::channel(UNANSWERED_MAX);
+    // It has one item for each append that Raft has yet to answer.
+    let (kind_sender, kinds) = std::sync::mpsc::channel();
     let receiving = async {
         loop {
-            let append = Append::try_from(reader.receive::<AppendRecord>().await?)?;
+            let (is_notice, record) = reader.receive::<(bool, AppendRecord)>().await?;
             // Raft takes no more after a rejection.
-            let _ = sender.feed(append).await;
+            let _ = kind_sender.send(is_notice);
+            let _ = sender.feed(Append::try_from(record)?).await;
         }
     };
-    let answering = async {
+    let writer = &mut writer;
+    let answering = async move {
         let mut bursts = pin!(raft.stream_append(appends).ready_chunks(UNANSWERED_MAX));
         while let Some(results) = bursts.next().await {
             for result in results {
-                writer.queue(&Answer::from(result.map_err(io::Error::other)?))?;
+                let (result, is_notice) = (result.map_err(io::Error::other)?, kinds.try_recv() == Ok(true));
+                if !is_notice || result.is_err() {
+                    writer.queue(&Answer::from(result))?;
+                }
             }
             writer.flush().await?;
         }

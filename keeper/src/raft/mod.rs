@@ -4,6 +4,7 @@ pub(crate) mod appends;
 pub(crate) mod log;
 pub(crate) mod machine;
 pub(crate) mod network;
+mod pace;
 #[cfg(test)]
 mod tests;
 pub(crate) mod types;

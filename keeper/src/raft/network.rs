@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
+use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::v2::RaftNetworkV2;
 use openraft::network::{RPCOption, RaftNetworkFactory};
@@ -19,6 +20,7 @@ use tokio::time::timeout;
 
 use super::appends::Pipeline;
 use super::machine::{Snapshot, SnapshotData, encode_meta};
+use super::pace::is_spare;
 use super::types::{MemberRecord, Types, Vote, VoteRecord};
 use crate::peer::{Call, Dialer};
 use crate::status::NodeId;
@@ -100,7 +102,9 @@ impl RaftNetworkV2<Types> for Remote {
                 Some(pipeline) => pipeline,
                 None => Pipeline::new(self.open(Call::Appends).await.map_err(unreachable)?),
             };
-            Ok(self.pipeline.insert(pipeline).send(appends).map_err(unreachable).boxed())
+            let (id, metrics) = (self.id, self.dialer.metrics.get());
+            let is_spare = move |origin| metrics.is_some_and(|it| is_spare(&it.borrow_watched(), id, origin));
+            Ok(self.pipeline.insert(pipeline).send(appends, id, is_spare).map_err(unreachable).boxed())
         })
     }
 

@@ -21,6 +21,7 @@ openraft::declare_raft_types!(
 );
 
 pub(crate) type Raft = openraft::Raft<Types, super::machine::StateMachine>;
+pub(crate) type Append = openraft::raft::AppendEntriesRequest<Types>;
 pub(crate) type LogId = LogIdOf<Types>;
 pub(crate) type Vote = VoteOf<Types>;
 pub(crate) type Entry = openraft::Entry<LeaderId<u64, NodeId>, EntryPayload<Proposal, Membership>>;
