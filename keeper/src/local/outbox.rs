@@ -31,6 +31,12 @@ struct Draft {
     waiters: VecDeque<Waiter>,
 }
 
+impl Draft {
+    fn is_full(&self) -> bool {
+        self.requests.len() >= BATCH_SIZE
+    }
+}
+
 struct Sealed {
     batch: Batch,
     /// Those not yet answered.
@@ -69,7 +75,7 @@ impl Outbox {
 
     /// Queues the one request that `encode` appends.
     pub fn push(&mut self, waiter: Waiter, encode: impl FnOnce(&mut Vec<u8>)) {
-        if self.drafts.back().is_none_or(|draft| draft.requests.len() >= BATCH_SIZE) {
+        if self.drafts.back().is_none_or(Draft::is_full) {
             self.drafts.push_back(Draft::default());
         }
         let draft = self.drafts.back_mut().expect("a draft was just ensured");
@@ -80,9 +86,12 @@ impl Outbox {
         self.waiter_count += 1;
     }
 
-    /// Whether a draft could leave now.
+    /// Whether a draft could leave now. A batch costs much more than a request, so one that is smaller than the batch
+    /// in flight waits for more requests, or for that batch's end.
     pub fn can_seal(&self) -> bool {
-        !self.drafts.is_empty() && self.sealed.len() < BATCHES_IN_FLIGHT_MAX
+        let Some(draft) = self.drafts.front() else { return false };
+        let in_flight = self.sealed.front().map_or(0, |sealed| sealed.waiters.len());
+        self.sealed.len() < BATCHES_IN_FLIGHT_MAX && (draft.waiters.len() >= in_flight || draft.is_full())
     }
 
     pub fn next_to_send(&mut self) -> Option<Batch> {
