@@ -38,8 +38,11 @@ fn open(dir: &Path) -> Log {
 }
 
 fn entry(term: u64, index: u64) -> Entry {
-    let batch =
-        Batch { origin: ORIGIN, number: index, unanswered_from: 0, requests: vec![index as u8; 600 << 10].into() };
+    sized_entry(term, index, 600 << 10)
+}
+
+fn sized_entry(term: u64, index: u64, size: usize) -> Entry {
+    let batch = Batch { origin: ORIGIN, number: index, unanswered_from: 0, requests: vec![index as u8; size].into() };
     let payload = EntryPayload::Normal(Proposal { time_ms: 0, command: Command::Batch(batch) });
     Entry { log_id: LogId::new(LeaderId { term, node_id: 1 }, index), payload }
 }
@@ -58,8 +61,9 @@ async fn damage_to_any_file_of_the_log_is_reported_or_changes_nothing() {
     for term in 1..3 {
         let mut log = open(&whole);
         log.save_vote(&Vote::new(term, 1)).await.unwrap();
-        let blank = |index| Entry { payload: EntryPayload::Blank, log_id: entry(term, index).log_id };
-        log.blocking_append((term * 5 - 5..term * 5).map(blank)).await.unwrap();
+        // Large entries lie in files of their own.
+        let sized = |index| sized_entry(term, index, if index % 2 == 0 { 1 } else { 600 });
+        log.blocking_append((term * 5 - 5..term * 5).map(sized)).await.unwrap();
     }
     // A last run that synced no entry and no vote.
     let store: Arc<dyn Store> = Arc::new(RocksStore::open(&whole).unwrap());

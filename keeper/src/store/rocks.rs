@@ -68,15 +68,22 @@ fn check_complete(options: &Options, path: &Path, synced: u64) -> io::Result<()>
     Ok(())
 }
 
-fn options(has_witness: bool) -> Options {
+/// `is_witnessed` says that the log is new or has its [`Witness`].
+fn options(is_witnessed: bool) -> Options {
     let mut options = Options::default();
     options.create_if_missing(true);
     options.set_compression_type(DBCompressionType::None);
     // The log ends at its first bad record only where a witness can tell that nothing after it was acknowledged.
-    let mode = if has_witness { DBRecoveryMode::PointInTime } else { DBRecoveryMode::TolerateCorruptedTailRecords };
+    let mode = if is_witnessed { DBRecoveryMode::PointInTime } else { DBRecoveryMode::AbsoluteConsistency };
     options.set_wal_recovery_mode(mode);
-    options.set_write_buffer_size(32 << 20);
-    options.set_max_write_buffer_number(3);
+    // Syncing a file that is overwritten needs no write of its size. Small files are reused sooner.
+    options.set_recycle_log_file_num(4);
+    options.set_write_buffer_size(8 << 20);
+    options.set_max_write_buffer_number(6);
+    // Every table file has single records, and so overlaps all others. Large entries stay out of their compactions.
+    options.set_enable_blob_files(true);
+    options.set_min_blob_size(512);
+    options.set_level_zero_file_num_compaction_trigger(8);
     options.set_max_background_jobs(2);
     options.set_bytes_per_sync(1 << 20);
     options.set_log_level(LogLevel::Warn);
@@ -86,9 +93,10 @@ fn options(has_witness: bool) -> Options {
 
 impl RocksStore {
     pub fn open(dir: &Path) -> io::Result<RocksStore> {
+        let is_new = !RocksStore::exists(dir);
         durable::create_dir_all(&dir.join(super::LOG_DIR))?;
         let synced = Witness::read(dir)?;
-        let options = options(synced.is_some());
+        let options = options(is_new || synced.is_some());
         if let Some(synced) = synced {
             check_complete(&options, &dir.join(super::LOG_DIR), synced)?;
         }
@@ -250,5 +258,48 @@ impl Store for RocksStore {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn newest_log(dir: &Path) -> PathBuf {
+        let files = fs::read_dir(dir.join("log")).unwrap().map(|file| file.unwrap().path());
+        files.filter(|path| path.extension().is_some_and(|it| it == "log")).max().unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_crash_in_a_reused_file_loses_nothing_and_damage_there_is_reported() {
+        let root = tempfile::tempdir().unwrap();
+        let live = root.path().join("live");
+        let rocks = Arc::new(RocksStore::open(&live).unwrap());
+        let store: Arc<dyn Store> = rocks.clone();
+        let entries = [vec![1; 100_000], vec![2; 100_000], vec![3; 1000], vec![4; 10]];
+        for (index, entry) in (0..).zip(&entries) {
+            store.write_durably(vec![Change::Append(index, entry.clone())]).await.unwrap();
+            // The second flush reuses the file that the first has freed.
+            if index < 2 {
+                rocks.db.flush().unwrap();
+                rocks.db.wait_for_compact(&Default::default()).unwrap();
+            }
+        }
+        assert!(fs::metadata(newest_log(&live)).unwrap().len() > 100_000);
+
+        let after_crash = |name: &str, is_damaged: bool, has_witness: bool| {
+            let dir = root.path().join(name);
+            crate::tests::copy(&live, &dir);
+            let mut bytes = fs::read(newest_log(&dir)).unwrap();
+            bytes[500] ^= u8::from(is_damaged);
+            fs::write(newest_log(&dir), bytes).unwrap();
+            if !has_witness {
+                fs::remove_file(dir.join(super::super::witness::FILE)).unwrap();
+            }
+            RocksStore::open(&dir)?.entries(0..u64::MAX, usize::MAX)
+        };
+        assert!(after_crash("whole", false, true).unwrap() == entries);
+        assert!(after_crash("damaged", true, true).is_err_and(|error| damage::is_damage(&error)));
+        assert!(after_crash("unwitnessed", true, false).is_err_and(|error| damage::is_damage(&error)));
     }
 }
