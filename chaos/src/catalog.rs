@@ -106,6 +106,8 @@ pub enum Fault {
     Mix,
     /// A power cut during a network fault (needs root)
     MixPowerCut,
+    /// A wipe while the links are slow, when some acknowledged writes have only their quorum's copies
+    MixWipe,
 }
 
 macro_rules! display_as_flag_value {

@@ -45,7 +45,7 @@ pub struct Flags {
     /// Separated by commas [default: all]
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     workloads: Vec<Workload>,
-    /// Separated by commas [default: all]
+    /// Separated by commas [default: all but flip-part]
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     faults: Vec<Fault>,
     /// Fixes the order and shape of the faults and the clients' choices [default: random]
@@ -71,11 +71,13 @@ impl Flags {
         let workloads = choose(&self.workloads, |it| {
             (it.uses_tables() && system == System::Zookeeper).then_some("needs tables, which ZooKeeper lacks")
         })?;
-        let faults = choose(&self.faults, |it| match it {
+        let mut faults = choose(&self.faults, |it| match it {
             _ if !it.applies_to(system) => Some("is only for rafthouse"),
             _ if it.needs_tables() && !workloads.iter().any(|it| it.uses_tables()) => Some("needs a table workload"),
             _ => None,
         })?;
+        // A replica does not repair such a part by itself: reads of it fail until a merge replaces it.
+        faults.retain(|it| *it != Fault::FlipPart || self.faults.contains(it));
         let program = match (&self.program, system) {
             (Some(program), _) => program.clone(),
             (None, System::Rafthouse) => std::env::current_exe()?.with_file_name("rafthouse"),

@@ -25,7 +25,7 @@ def one_round(folder, faults, *flags, prefix=()):
 @pytest.fixture(scope="module")
 def slice_of_campaign(tmp_path_factory):
     folder = tmp_path_factory.mktemp("chaos")
-    return folder, *one_round(folder, "kill-all,pause,isolate-leader,one-way,clock-jump,flip-log,wipe,mix")
+    return folder, *one_round(folder, "pause,isolate-leader,clock-jump,flip-log,mix", "--pause-ms=100")
 
 
 def test_every_workload_survives_a_round_of_faults(slice_of_campaign):

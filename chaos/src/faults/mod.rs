@@ -104,15 +104,16 @@ impl Strike<'_> {
             Fault::Wipe => self.wipe().await,
             Fault::Membership => self.grow_and_shrink().await,
             Fault::MoveLeader => self.move_leader().await,
-            Fault::Mix => self.during_network_fault(&[Fault::Kill, Fault::KillAll, Fault::Pause]).await,
-            Fault::MixPowerCut => self.during_network_fault(&[Fault::PowerCut]).await,
+            Fault::Mix => self.mix(&NETWORK_FAULTS, &[Fault::Kill, Fault::KillAll, Fault::Pause]).await,
+            Fault::MixPowerCut => self.mix(&NETWORK_FAULTS, &[Fault::PowerCut]).await,
+            Fault::MixWipe => self.mix(&[Fault::Delay], &[Fault::Wipe]).await,
         }
     }
 
-    /// Starts one of `faults` halfway through a network fault, and heals it after.
-    async fn during_network_fault(&mut self, faults: &[Fault]) -> Result<Effect> {
+    /// Starts one of `seconds` halfway through one of `firsts`.
+    async fn mix(&mut self, firsts: &[Fault], seconds: &[Fault]) -> Result<Effect> {
         let mut pick = |faults: &[Fault]| faults[self.random.usize(..faults.len())];
-        let (first, second) = (pick(&NETWORK_FAULTS), pick(faults));
+        let (first, second) = (pick(firsts), pick(seconds));
         let mut other = Strike { random: self.random.fork(), ..*self };
         let later = async {
             sleep(other.hold / 2).await;
