@@ -106,7 +106,7 @@ pub enum Fault {
     Mix,
     /// A power cut during a network fault (needs root)
     MixPowerCut,
-    /// A wipe while the links are slow, when some acknowledged writes have only their quorum's copies
+    /// A wipe of a node whose parts have been reaching no other
     MixWipe,
 }
 

@@ -23,6 +23,9 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// A direction that holds this many chunks stops reading, like a full TCP window.
 const CHUNKS_MAX: usize = 256;
 
+/// Each side of a peer connection opens with `rafthouse`, a version and a service. This service carries parts.
+const PARTS_GREETING: (usize, u8) = (10, 2);
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Link {
     #[default]
@@ -38,7 +41,9 @@ pub type Links = [[Link; NODES_MAX]; NODES_MAX];
 pub struct Network {
     links: watch::Sender<Links>,
     processes: Mutex<[Option<u32>; NODES_MAX]>,
-    /// Chunks that a link has held back or delayed.
+    /// A node that can send no part, while Raft goes on.
+    stranded: Mutex<End>,
+    /// Chunks that a link has held back, delayed or dropped.
     hindered: AtomicU64,
 }
 
@@ -51,6 +56,10 @@ type End = Option<usize>;
 impl Network {
     pub fn set_links(&self, links: Links) {
         self.links.send_replace(links);
+    }
+
+    pub fn strand(&self, node: Option<usize>) {
+        *self.stranded.lock() = node;
     }
 
     pub fn hindered(&self) -> u64 {
@@ -104,7 +113,14 @@ impl Network {
             }
         };
         let write = async {
+            let mut carries_parts = None;
             while let Some((sent, chunk)) = in_flight.recv().await {
+                let carries_parts =
+                    *carries_parts.get_or_insert(chunk.get(PARTS_GREETING.0) == Some(&PARTS_GREETING.1));
+                if carries_parts && from.is_some() && from == *self.stranded.lock() {
+                    self.hindered.fetch_add(1, Ordering::Relaxed);
+                    return Err(io::ErrorKind::ConnectionReset.into());
+                }
                 self.pass(from, to, sent).await;
                 writer.write_all(&chunk).await?;
             }

@@ -44,6 +44,23 @@ impl Strike<'_> {
 
     pub(super) async fn wipe(&mut self) -> Result<Effect> {
         let node = self.victim().await;
+        self.wipe_node(node).await
+    }
+
+    /// Whatever the node acknowledges while its parts reach no one else is lost with its disk.
+    pub(super) async fn strand_and_wipe(&mut self) -> Result<Effect> {
+        let (node, network) = (self.victim().await, &self.cluster.network);
+        let hindered = network.hindered();
+        network.strand(Some(node));
+        self.hold().await;
+        let wiped = self.wipe_node(node).await;
+        network.strand(None);
+        let Effect { is_real, description } = wiped?;
+        let description = format!("let no part leave {}, and then {description}", node_name(node));
+        Ok(Effect { is_real: is_real && network.hindered() > hindered, description })
+    }
+
+    async fn wipe_node(&self, node: usize) -> Result<Effect> {
         let is_real = self.cluster.kill(&[node]).await?;
         tokio::fs::remove_dir_all(self.cluster.data_dir(node)).await?;
         self.hold().await;

@@ -41,7 +41,7 @@ impl Fault {
     }
 
     pub fn needs_tables(self) -> bool {
-        matches!(self, Fault::TruncatePart | Fault::FlipPart)
+        matches!(self, Fault::TruncatePart | Fault::FlipPart | Fault::MixWipe)
     }
 
     /// ZooKeeper gets the faults that it is meant to survive with no operator.
@@ -106,7 +106,7 @@ impl Strike<'_> {
             Fault::MoveLeader => self.move_leader().await,
             Fault::Mix => self.mix(&NETWORK_FAULTS, &[Fault::Kill, Fault::KillAll, Fault::Pause]).await,
             Fault::MixPowerCut => self.mix(&NETWORK_FAULTS, &[Fault::PowerCut]).await,
-            Fault::MixWipe => self.mix(&[Fault::Delay], &[Fault::Wipe]).await,
+            Fault::MixWipe => self.strand_and_wipe().await,
         }
     }
 
