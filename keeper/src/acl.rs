@@ -31,15 +31,19 @@ impl AclEntry {
         AclEntry { permissions, scheme: "world".into(), id: "anyone".into() }
     }
 
+    /// `None` if the scheme is not one of the keeper's.
+    pub(crate) fn is_well_formed(&self) -> Option<bool> {
+        match &*self.scheme {
+            "world" => Some(self.id == "anyone"),
+            "digest" => Some(self.id.trim_end_matches(':').split(':').count() == 2),
+            "ip" => Some(network(&self.id).is_some()),
+            "auth" => Some(true),
+            _ => None,
+        }
+    }
+
     fn is_valid(&self) -> bool {
-        let is_well_formed = match &*self.scheme {
-            "world" => self.id == "anyone",
-            "digest" => self.id.trim_end_matches(':').split(':').count() == 2,
-            "ip" => network(&self.id).is_some(),
-            "auth" => true,
-            _ => false,
-        };
-        is_well_formed && self.id.len() <= ACL_ID_SIZE_MAX
+        self.is_well_formed() == Some(true) && self.id.len() <= ACL_ID_SIZE_MAX
     }
 
     fn covers(&self, who: &Identity) -> bool {
@@ -104,8 +108,11 @@ impl Acl {
                 "auth" => resolved.extend(digests.iter().map(digest)),
                 _ => resolved.push(entry.clone()),
             }
+            if resolved.len() > ACL_ENTRIES_MAX {
+                return Err(Code::InvalidAcl);
+            }
         }
-        if resolved.len() > ACL_ENTRIES_MAX { Err(Code::InvalidAcl) } else { Ok(Acl::new(resolved)) }
+        Ok(Acl::new(resolved))
     }
 
     pub fn entries(&self) -> Vec<AclEntry> {

@@ -7,6 +7,8 @@ use rafthouse_common::clock::{Clock, SystemClock};
 use rafthouse_common::net::{Network, Tcp};
 use rafthouse_common::random::{Random, SystemRandom};
 
+use crate::limits::{CLIENTS_MAX, SESSIONS_MAX};
+
 /// Addresses are `host:port`. Port 0 takes a free port.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -31,6 +33,12 @@ pub struct Config {
     pub snapshot_after_bytes: u64,
     /// Whether, without a quorum, clients that accept it may still read.
     pub read_only_mode: bool,
+    /// Whether this node's clients may remove members with `reconfig`.
+    pub allows_reconfig: bool,
+    /// Connections to the client port. Each takes an open file.
+    pub clients_max: usize,
+    /// This node gives no client a new session while the cluster has this many.
+    pub sessions_max: usize,
 }
 
 impl Config {
@@ -48,6 +56,9 @@ impl Config {
             is_keeper_only: false,
             snapshot_after_bytes: 64 << 20,
             read_only_mode: false,
+            allows_reconfig: false,
+            clients_max: CLIENTS_MAX,
+            sessions_max: SESSIONS_MAX,
         }
     }
 }

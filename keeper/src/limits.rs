@@ -15,6 +15,9 @@ pub const ACL_ENTRIES_MAX: usize = 256;
 /// The id of an ACL's entry, and a client's digest. Changing it changes what stored log entries do.
 pub const ACL_ID_SIZE_MAX: usize = 512;
 
+/// What `auth` entries may add to the ACLs of one transaction. Changing it changes what stored log entries do.
+pub const ACL_GROWTH_MAX: usize = 4 << 20;
+
 /// The digests that one connection may authenticate with. Changing it changes what stored log entries do.
 pub const CLIENT_IDENTITIES_MAX: usize = 32;
 
@@ -45,7 +48,14 @@ pub const CLIENT_OUTPUT_SIZE_MAX: usize = 1 << 20;
 /// Events cannot be held back, so a connection is closed once this much waits to be sent to it.
 pub const CLIENT_BACKLOG_SIZE_MAX: usize = 64 << 20;
 
-/// The reply to a `multiRead`.
+/// What may wait for a connection without counting towards [`NODE_BACKLOG_SIZE_MAX`], so that any number of clients
+/// can fetch the largest znode at once.
+pub const CLIENT_BACKLOG_SIZE_FREE: usize = 2 * DATA_SIZE_MAX;
+
+/// Once this much waits to be sent to a node's connections, those with the most are closed.
+pub const NODE_BACKLOG_SIZE_MAX: usize = 256 << 20;
+
+/// The reply to a `multiRead`. A child that a filter leaves out counts too.
 pub const MULTI_READ_SIZE_MAX: usize = 64 << 20;
 
 /// The watches or ephemeral nodes that one four-letter word looks at.
@@ -53,6 +63,15 @@ pub const WORD_PATHS_MAX: usize = 100_000;
 
 /// The memory that one connection's watches may take: about 200,000 watches on short paths.
 pub const CLIENT_WATCHES_SIZE_MAX: usize = 32 << 20;
+
+/// The watches that a connection may have whatever the others have.
+pub const CLIENT_WATCHES_SIZE_FREE: usize = 64 << 10;
+
+/// The memory that the watches of a node's connections may take.
+pub const NODE_WATCHES_SIZE_MAX: usize = 1 << 30;
+
+/// A client gets no new session while the cluster has this many.
+pub const SESSIONS_MAX: usize = 100_000;
 
 /// Connections to the client port of one node.
 pub const CLIENTS_MAX: usize = 16_384;

@@ -162,10 +162,6 @@ pub enum CreateMode {
 }
 
 impl CreateMode {
-    pub fn is_ephemeral(self) -> bool {
-        matches!(self, CreateMode::Ephemeral | CreateMode::EphemeralSequential)
-    }
-
     pub fn is_sequential(self) -> bool {
         matches!(self, CreateMode::Sequential | CreateMode::EphemeralSequential | CreateMode::TtlSequential(_))
     }

@@ -83,6 +83,9 @@ pub struct NodeFlags {
     /// Without a quorum, serve possibly stale reads to ZooKeeper clients that accept read-only mode
     #[arg(long)]
     pub keeper_read_only_mode: bool,
+    /// Let this node's ZooKeeper clients remove members with reconfig
+    #[arg(long)]
+    pub keeper_reconfig: bool,
     /// Other nodes
     #[arg(long, default_value_t = 9234, value_name = "PORT", value_parser = value_parser!(u16).range(1..))]
     pub peer_port: u16,

@@ -86,6 +86,8 @@ impl Node {
             join: flags.join,
             voters: flags.voters,
             read_only_mode: flags.keeper_read_only_mode,
+            allows_reconfig: flags.keeper_reconfig,
+            clients_max: process::keeper_clients_max(),
             is_keeper_only: tables.is_none(),
             ..Config::new(flags.data_dir.join("keeper"), &identity.name)
         };

@@ -2,11 +2,15 @@
 
 use std::io::{self, IsTerminal};
 
+use rafthouse_keeper::limits::CLIENTS_MAX;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 /// The libraries log as errors what is routine here, such as a peer that is down.
 const DEFAULT_LOG_FILTER: &str = "warn,rafthouse=info,openraft=off,zookeeper_client=off";
+
+/// The open files that ZooKeeper clients must leave to the log, the peers and the tables.
+const FILES_RESERVED: usize = 1024;
 
 pub fn prepare() {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(DEFAULT_LOG_FILTER));
@@ -25,6 +29,13 @@ fn raise_open_file_limit() {
             libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
         }
     }
+}
+
+/// As many as the limit on open files has room for. A low limit is shared evenly.
+pub fn keeper_clients_max() -> usize {
+    // SAFETY: it takes no pointer.
+    let files = usize::try_from(unsafe { libc::sysconf(libc::_SC_OPEN_MAX) }).unwrap_or(usize::MAX);
+    CLIENTS_MAX.min(files - FILES_RESERVED.min(files / 2))
 }
 
 /// Resolves on Ctrl-C or SIGTERM. The signals are caught from this call on.

@@ -5,7 +5,13 @@ import re
 
 import pytest
 from kazoo.client import KazooClient, KeeperState
-from kazoo.exceptions import BadArgumentsError, BadVersionError, NoAuthError, NotReadOnlyCallError
+from kazoo.exceptions import (
+    BadArgumentsError,
+    BadVersionError,
+    NoAuthError,
+    NotReadOnlyCallError,
+    ReconfigDisabledError,
+)
 from kazoo.security import make_acl, make_digest_acl
 
 from tests.harness.cluster import Cluster
@@ -21,6 +27,7 @@ CONFIG = "/zookeeper/config"
 def cluster(tmp_path):
     with Cluster(tmp_path, commands=["keeper"] * 3, started=False) as planned:
         planned.nodes[0].flags["keeper-read-only-mode"] = None
+        planned.nodes[0].flags["keeper-reconfig"] = None
         planned.heal()
         yield planned
 
@@ -57,6 +64,8 @@ def test_reconfig_removes_a_member_for_an_administrator(cluster):
         found = re.fullmatch(rf"server\.(\d+)=127.0.0.1:{leaves.peer_port}:0:participant;127.0.0.1:\d+", line)
         assert found
         assert len(lines) == 3
+        with kazoo_session(leaves.keeper_port) as elsewhere, pytest.raises(ReconfigDisabledError):
+            elsewhere.reconfig(None, found[1], None)
 
         admin.add_auth("digest", "admin:secret")
         admin.set_acls("/zookeeper", [make_digest_acl("admin", "secret", all=True)])

@@ -15,9 +15,6 @@ use crate::state::image::{Loader, NodeRecord};
 use crate::state::path::{is_valid_path, split};
 use crate::state::{Counters, Lifetime, Machine};
 
-/// The schemes that a client of the keeper can match.
-const SCHEMES: [&str; 3] = ["world", "digest", "ip"];
-
 pub(super) fn to_machine(mut tree: Tree, imported: &mut Imported) -> io::Result<Machine> {
     // The sessions end in one more transaction, so that a client that comes back sees that the parents have changed.
     let zxid = imported.zxid.checked_add(1).ok_or_else(|| io::Error::other("the zxids are used up"))?;
@@ -77,7 +74,7 @@ fn warnings(tree: &Tree, child_counts: &HashMap<String, i32>) -> Vec<String> {
     let mut examples = BTreeMap::<String, &String>::new();
     for (path, node) in &tree.nodes {
         let entries = node.acl.iter().flat_map(|acl| acl.entries());
-        for entry in entries.filter(|entry| !SCHEMES.contains(&&*entry.scheme)) {
+        for entry in entries.filter(|entry| entry.is_well_formed().is_none()) {
             examples.entry(entry.scheme).and_modify(|least| *least = path.min(least)).or_insert(path);
         }
     }

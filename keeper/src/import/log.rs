@@ -4,25 +4,18 @@
 
 use super::snapshot::{read_acl, strip_header};
 use super::tree::{CONTAINER, Change, TTL_MARK, Transaction};
+use crate::wire::codes::opcode::{
+    CHECK, CLOSE_SESSION, CREATE, CREATE_CONTAINER, CREATE_TTL, CREATE2, DELETE, MULTI, RECONFIG, SET_ACL, SET_DATA,
+};
 use crate::wire::jute::{Malformed, Reader};
 
 const FILE_HEADER_SIZE: usize = 16;
 const RECORD_HEADER_SIZE: usize = 12;
 const DIGEST_VERSION: i32 = 2;
 
-const CREATE: i32 = 1;
-const DELETE: i32 = 2;
-const SET_DATA: i32 = 5;
-const SET_ACL: i32 = 7;
-const CHECK: i32 = 13;
-const MULTI: i32 = 14;
-const CREATE2: i32 = 15;
-const RECONFIG: i32 = 16;
-const CREATE_CONTAINER: i32 = 19;
+// The kinds of transaction that are no client's opcode.
 const DELETE_CONTAINER: i32 = 20;
-const CREATE_TTL: i32 = 21;
 const CREATE_SESSION: i32 = -10;
-const CLOSE_SESSION: i32 = -11;
 const ERROR: i32 = -1;
 
 #[derive(Debug, PartialEq)]

@@ -11,7 +11,6 @@ use futures::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::{SnapshotOf, StoredMembershipOf};
 use openraft::{EntryPayload, RaftSnapshotBuilder, StoredMembership};
-use rafthouse_common::codec::Format;
 use rafthouse_common::frame::FrameReader;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -20,11 +19,9 @@ use super::types::{LogId, MemberRecord, Membership, SnapshotMeta, SnapshotRecord
 use crate::local::Shared;
 use crate::state::Machine;
 use crate::state::built_in::Server;
-use crate::state::image::{Image, Loader};
+use crate::state::image::{FORMAT, Image, Loader};
 use crate::store::Store;
 use crate::timing::TRANSFER_IDLE_MAX;
-
-const FORMAT: Format = Format { name: "the keeper's snapshot", version: 1 };
 
 pub(crate) type Snapshot = SnapshotOf<Types, SnapshotData>;
 

@@ -23,6 +23,7 @@ use super::machine::{Snapshot, SnapshotData, encode_meta};
 use super::pace::is_spare;
 use super::types::{MemberRecord, Types, Vote, VoteRecord};
 use crate::peer::{Call, Dialer};
+use crate::state::image;
 use crate::status::NodeId;
 use crate::timing::{ANSWER_TIME_MAX, INSTALL_TIME_MAX, TRANSFER_IDLE_MAX};
 
@@ -64,10 +65,16 @@ impl Remote {
         };
         let Connection { mut reader, mut writer } = self.open(Call::Snapshot(vote.into())).await?;
         writer.queue_bytes(&encode_meta(&snapshot.meta))?;
+        let mut has_ended = false;
         loop {
             // The tree in memory is whole, so a damaged file is simply saved anew.
             let save_anew = |_: &io::Error| self.dialer.wants_snapshot.store(true, Ordering::Relaxed);
-            let chunk = frames.receive_bytes().await.inspect_err(save_anew)?;
+            let chunk = match frames.receive_bytes().await {
+                Ok(chunk) if chunk.is_empty() && !has_ended => Err(io::Error::other("the snapshot has lost its end")),
+                received => received,
+            };
+            let chunk = chunk.inspect_err(save_anew)?;
+            has_ended = image::is_end(&chunk);
             writer.queue_bytes(&chunk)?;
             timeout(TRANSFER_IDLE_MAX, writer.flush()).await??;
             if chunk.is_empty() {

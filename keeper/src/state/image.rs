@@ -1,13 +1,14 @@
 //! The state as a sequence of chunks, for a snapshot.
 //!
 //! A chunk is a format version and a list of records. The records are one `Start`, then the sessions, the nodes'
-//! progress, and the znodes, parents first and children by name. New kinds of record go at the end of the enum.
+//! progress, the znodes, parents first and children by name, and an `End` in a chunk of its own. New kinds of record go
+//! at the end of the enum.
 
 use std::collections::{BTreeMap, btree_map};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rafthouse_common::codec::{DecodeError, Format};
+use rafthouse_common::codec::{self, DecodeError, Format};
 use serde::{Deserialize, Serialize};
 
 use super::lifetime::{Lifetime, Schedule};
@@ -18,7 +19,7 @@ use crate::limits::PATH_DEPTH_MAX;
 use crate::op::{SessionId, Zxid};
 use crate::status::NodeId;
 
-const FORMAT: Format = Format { name: "the keeper's snapshot", version: 1 };
+pub(crate) const FORMAT: Format = Format { name: "the keeper's snapshot", version: 1 };
 
 /// A chunk is loaded in one go, between two heartbeats.
 const CHUNK_SIZE: usize = 256 << 10;
@@ -30,12 +31,18 @@ const RECORD_SIZE: usize = 48;
 enum Record {
     Start {
         zxid: Zxid,
+        time_ms: i64,
     },
     Session(SessionId, SessionRecord),
-    Progress(NodeId, Progress),
+    /// A piece of all nodes' encoded progress, since one remembered outcome can outgrow a frame.
+    Progress(Bytes),
     Node(NodeRecord),
     /// Holds for the nodes that follow in its chunk. Those before the first are open to anyone.
     Acl(Acl),
+    /// Zeroed bytes read as an empty frame, so that alone does not show that nothing is missing.
+    End {
+        record_count: u64,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,20 +65,26 @@ pub(crate) struct NodeRecord {
 pub(crate) struct Image {
     start: Option<Record>,
     sessions: btree_map::IntoIter<SessionId, SessionRecord>,
-    progress: btree_map::IntoIter<NodeId, Progress>,
+    /// Taken when it is encoded into `progress_left`.
+    progress: Option<BTreeMap<NodeId, Progress>>,
+    progress_left: Bytes,
     root: Arc<Znode>,
     /// The names that lead to the next znode to save. `None` once all are saved.
     next: Option<Vec<Box<str>>>,
+    /// `None` once the end is saved.
+    record_count: Option<u64>,
 }
 
 impl Machine {
     pub fn image(&self) -> Image {
         Image {
-            start: Some(Record::Start { zxid: self.tree.zxid }),
+            start: Some(Record::Start { zxid: self.tree.zxid, time_ms: self.time_ms }),
             sessions: self.sessions.clone().into_iter(),
-            progress: self.progress.clone().into_iter(),
+            progress: Some(self.progress.clone()),
+            progress_left: Bytes::new(),
             root: self.tree.root.clone(),
             next: Some(Vec::new()),
+            record_count: Some(0),
         }
     }
 }
@@ -80,20 +93,39 @@ impl Iterator for Image {
     type Item = Vec<u8>;
 
     fn next(&mut self) -> Option<Vec<u8>> {
-        let mut records: Vec<Record> = self.start.take().into_iter().collect();
-        let sessions = self.sessions.by_ref().take(CHUNK_SIZE / RECORD_SIZE);
-        records.extend(sessions.map(|(id, session)| Record::Session(id, session)));
-        if records.is_empty() {
-            records.extend(self.progress.next().map(|(node, progress)| Record::Progress(node, progress)));
+        let record_count = self.record_count?;
+        let mut chunk = Chunk { records: self.start.take().into_iter().collect(), ..Chunk::default() };
+        while chunk.size < CHUNK_SIZE
+            && let Some((id, session)) = self.sessions.next()
+        {
+            let digests = session.identity.iter().flat_map(|identity| &identity.digests);
+            chunk.size += RECORD_SIZE + digests.map(String::len).sum::<usize>();
+            chunk.records.push(Record::Session(id, session));
         }
-        if records.is_empty() {
-            let from = self.next.take()?;
-            let mut chunk = Chunk::default();
+        if let Some(progress) = self.progress.take() {
+            self.progress_left = codec::encode(&progress).into();
+        }
+        if chunk.records.is_empty() && !self.progress_left.is_empty() {
+            let size = self.progress_left.len().min(CHUNK_SIZE);
+            chunk.records.push(Record::Progress(self.progress_left.split_to(size)));
+        }
+        if chunk.records.is_empty()
+            && let Some(from) = self.next.take()
+        {
             self.next = collect(&self.root, 0, Some(&from), &mut chunk).err();
-            records = chunk.records;
         }
-        Some(FORMAT.encode(&records))
+        self.record_count = Some(record_count + chunk.records.len() as u64);
+        if chunk.records.is_empty() {
+            self.record_count = None;
+            chunk.records.push(Record::End { record_count });
+        }
+        Some(FORMAT.encode(&chunk.records))
     }
+}
+
+/// Whether the chunk is an image's last.
+pub(crate) fn is_end(chunk: &[u8]) -> bool {
+    chunk.len() < RECORD_SIZE && matches!(FORMAT.decode::<Vec<Record>>(chunk).as_deref(), Ok([Record::End { .. }]))
 }
 
 #[derive(Default)]
@@ -143,6 +175,9 @@ fn collect(node: &Znode, depth: usize, from: Option<&[Box<str>]>, chunk: &mut Ch
 #[derive(Default)]
 pub(crate) struct Loader {
     pub zxid: Zxid,
+    time_ms: i64,
+    /// The records that no `End` has accounted for.
+    record_count: u64,
     node_count: u64,
     data_size: u64,
     acls: AclTable,
@@ -150,6 +185,7 @@ pub(crate) struct Loader {
     reaped: Vec<String>,
     sessions: BTreeMap<SessionId, SessionRecord>,
     progress: BTreeMap<NodeId, Progress>,
+    progress_pieces: Vec<u8>,
     ephemerals: Ephemerals,
     /// The last node read and its ancestors. Each joins its parent once its own children are complete.
     open: Vec<Znode>,
@@ -164,13 +200,23 @@ impl Loader {
         let mut acl = Acl::default();
         for record in FORMAT.decode::<Vec<Record>>(chunk)? {
             match record {
-                Record::Start { zxid } => self.zxid = zxid,
+                Record::Start { zxid, time_ms } => (self.zxid, self.time_ms) = (zxid, time_ms),
                 Record::Session(id, session) => drop(self.sessions.insert(id, session)),
-                Record::Progress(node, progress) => drop(self.progress.insert(node, progress)),
+                Record::Progress(piece) => self.progress_pieces.extend_from_slice(&piece),
                 Record::Node(record) => self.push_node(record, acl.clone())?,
                 Record::Acl(next) => acl = next,
+                Record::End { record_count } => return self.end(record_count),
             }
+            self.record_count += 1;
         }
+        Ok(())
+    }
+
+    fn end(&mut self, record_count: u64) -> Result<(), DecodeError> {
+        if std::mem::take(&mut self.record_count) != record_count {
+            return Err(malformed("lost records"));
+        }
+        self.progress = codec::decode(&self.progress_pieces)?;
         Ok(())
     }
 
@@ -214,12 +260,15 @@ impl Loader {
     }
 
     pub fn finish(mut self) -> Result<Machine, DecodeError> {
+        if self.record_count > 0 {
+            return Err(malformed("lost its end"));
+        }
         self.close_down_to(1)?;
         let root = Arc::new(self.open.pop().ok_or_else(|| malformed("no root"))?);
-        let Loader { zxid, node_count, data_size, acls, reaped, sessions, progress, ephemerals, .. } = self;
+        let Loader { zxid, time_ms, node_count, data_size, acls, reaped, sessions, progress, ephemerals, .. } = self;
         let (mut tree, mut schedule) = (Tree { root, zxid, node_count, data_size }, Schedule::default());
         tree.add_built_in_nodes();
-        reaped.iter().for_each(|path| schedule.update(&tree, path, 0));
-        Ok(Machine { tree, sessions, progress, ephemerals, schedule, acls, steps: Vec::new() })
+        reaped.iter().for_each(|path| schedule.update(&tree, path, time_ms));
+        Ok(Machine { tree, time_ms, sessions, progress, ephemerals, schedule, acls, steps: Vec::new() })
     }
 }

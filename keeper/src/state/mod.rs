@@ -106,6 +106,8 @@ pub(crate) struct State<'a> {
 #[derive(Default)]
 pub(crate) struct Machine {
     tree: Tree,
+    /// The last proposal's. A loaded container's grace starts from it.
+    time_ms: i64,
     sessions: BTreeMap<SessionId, SessionRecord>,
     progress: BTreeMap<NodeId, Progress>,
     /// Derived from the tree, and so not saved.
@@ -145,6 +147,7 @@ impl Machine {
     /// An error means that the entry is damaged or from a newer release, and that the node must stop.
     pub fn apply(&mut self, proposal: &Proposal, observer: &mut impl Observer) -> Result<(), DecodeError> {
         let time_ms = proposal.time_ms;
+        self.time_ms = time_ms;
         match &proposal.command {
             Command::Batch(batch) => self.apply_batch(batch, time_ms, observer)?,
             Command::Expire(sessions) => sessions.iter().for_each(|&id| self.end_session(id, time_ms, observer)),
@@ -258,7 +261,8 @@ impl Machine {
         self.tree.zxid += 1;
         let zxid = self.tree.zxid;
         let caller = self.sessions.get(&session).and_then(|record| record.identity.as_ref());
-        let mut transaction = Transaction { tree: &mut self.tree, acls: &mut self.acls, time_ms, session, caller };
+        let mut transaction =
+            Transaction { tree: &mut self.tree, acls: &mut self.acls, time_ms, session, caller, acl_growth: 0 };
         let results = transaction.run(ops, &mut self.steps)?;
         let mut steps = std::mem::take(&mut self.steps);
         steps.drain(..).for_each(|step| self.commit(step, time_ms, observer));

@@ -2,7 +2,7 @@ use super::image::Loader;
 use super::*;
 use crate::acl::{AclEntry, digest, permission};
 use crate::error::Code;
-use crate::limits::{DATA_SIZE_MAX, PATH_DEPTH_MAX};
+use crate::limits::{CLIENT_IDENTITIES_MAX, DATA_SIZE_MAX, PATH_DEPTH_MAX};
 use crate::op::{CreateMode, Ref, Stat};
 use crate::{is_valid_path, text};
 
@@ -188,6 +188,53 @@ fn an_image_restores_everything_whatever_is_written_meanwhile() {
 }
 
 #[test]
+fn an_image_that_lacks_a_chunk_or_its_end_is_refused() {
+    let mut machine = Machine::with_session();
+    machine.multi((0..4).map(|_| Op::create_sequential("/n", vec![1; 300_000]))).unwrap();
+    let chunks: Vec<_> = machine.image().collect();
+    let loads = |chunks: &[Vec<u8>]| {
+        let mut loader = Loader::default();
+        chunks.iter().try_for_each(|chunk| loader.push(chunk)).and_then(|()| loader.finish()).is_ok()
+    };
+    assert!(loads(&chunks));
+    for at in 0..chunks.len() {
+        assert!(!loads(&chunks[..at]) && !loads(&[&chunks[..at], &chunks[at + 1..]].concat()), "{at}");
+        assert_eq!(image::is_end(&chunks[at]), at + 1 == chunks.len());
+    }
+}
+
+fn authenticate_to_the_limit(machine: &mut Machine, session: SessionId) {
+    for n in 0..CLIENT_IDENTITIES_MAX {
+        let digest = format!("{n:0500}:x");
+        machine.request(&Request::Authenticate { session, generation: session, digest }).unwrap();
+    }
+}
+
+#[test]
+fn large_sessions_and_outcomes_are_spread_over_chunks() {
+    let mut machine = Machine::with_session();
+    for _ in 0..50 {
+        let opened = machine.request(&Request::OpenSession { timeout_ms: 1, password: Some(PASSWORD), address: None });
+        authenticate_to_the_limit(&mut machine, opened.unwrap().zxid());
+    }
+    machine.multi((0..100).map(|_| Op::create_sequential(format!("/{}", "n".repeat(8000)), ""))).unwrap();
+    assert!(machine.image().all(|chunk| chunk.len() < 300_000));
+    let restored = machine.restored();
+    assert!(restored.sessions == machine.sessions && restored.progress == machine.progress);
+}
+
+#[test]
+fn auth_entries_cannot_swell_a_transaction() {
+    let mut machine = Machine::with_session();
+    authenticate_to_the_limit(&mut machine, SESSION);
+    let acl = Acl::new(vec![AclEntry { permissions: permission::ALL, scheme: "auth".into(), id: String::new() }]);
+    let protect = Op::SetAcl { path: "/".into(), acl, aversion: -1 };
+    let refused = machine.multi(vec![protect.clone(); 300]).unwrap_err();
+    assert_eq!(refused.failed_op(), Some((254, Code::InvalidAcl)));
+    machine.multi(vec![protect; 254]).unwrap();
+}
+
+#[test]
 fn containers_and_ttl_nodes_are_reaped_only_while_they_are_due() {
     let mut machine = Machine::with_session();
     let create = |path, mode| Op::create_with_mode(path, "", mode);
@@ -201,6 +248,7 @@ fn containers_and_ttl_nodes_are_reaped_only_while_they_are_due() {
     assert_eq!(machine.reapable(1051), ["/old"]);
 
     let mut machine = machine.restored();
+    assert_eq!(machine.reapable(6000), ["/old"]);
     let due = machine.reapable(9000);
     assert_eq!(due, ["/old", "/emptied", "/refilled"]);
     machine.multi([Op::create("/refilled/b", ""), Op::delete("/parent/a")]).unwrap();

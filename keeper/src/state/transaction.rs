@@ -9,7 +9,7 @@ use super::path::{is_valid, split};
 use super::tree::{Counters, Tree, Znode};
 use crate::acl::{Acl, AclTable, Identity, permission};
 use crate::error::{Code, Error};
-use crate::limits::{DATA_SIZE_MAX, TTL_MS};
+use crate::limits::{ACL_GROWTH_MAX, DATA_SIZE_MAX, TTL_MS};
 use crate::op::{ANY_VERSION, CreateMode, Op, OpResult, Ref, SessionId, Text, Zxid};
 
 /// Refuses what would fail on any tree, so that it never reaches the log.
@@ -74,6 +74,8 @@ pub(super) struct Transaction<'a> {
     pub session: SessionId,
     /// `None` passes every ACL.
     pub caller: Option<&'a Identity>,
+    /// The bytes that resolving `auth` entries has added so far.
+    pub acl_growth: usize,
 }
 
 type Applied = Result<(OpResult, Option<Change>), Code>;
@@ -157,10 +159,16 @@ impl Transaction<'_> {
         })
     }
 
+    fn resolve(&mut self, acl: Acl) -> Result<Acl, Code> {
+        let (asked_size, acl) = (acl.size(), acl.resolve(self.caller)?);
+        self.acl_growth += acl.size().saturating_sub(asked_size);
+        if self.acl_growth > ACL_GROWTH_MAX { Err(Code::InvalidAcl) } else { Ok(self.acls.intern(acl)) }
+    }
+
     /// As in ZooKeeper, the parent is looked at before the path is checked.
     fn create(&mut self, path: &mut String, data: Option<Box<[u8]>>, mode: CreateMode, acl: Acl) -> Applied {
         let (zxid, time_ms, lifetime) = (self.tree.zxid, self.time_ms, self.lifetime(mode)?);
-        let acl = self.acls.intern(acl.resolve(self.caller)?);
+        let acl = self.resolve(acl)?;
         let (parent_path, name) =
             split(path).ok_or(if path.starts_with('/') { Code::BadArguments } else { Code::NoNode })?;
         let name_start = path.len() - name.len();
@@ -212,7 +220,7 @@ impl Transaction<'_> {
     }
 
     fn set_acl(&mut self, path: &str, acl: Acl, aversion: i32) -> Applied {
-        let acl = self.acls.intern(acl.resolve(self.caller)?);
+        let acl = self.resolve(acl)?;
         let node = self.open(path, permission::ADMIN)?;
         expect_version(node.aversion, aversion)?;
         node.aversion = node.aversion.wrapping_add(1);

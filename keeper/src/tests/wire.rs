@@ -36,22 +36,26 @@ struct Client {
 
 impl Client {
     async fn connect(cluster: &Cluster, n: usize, session: i64, password: &[u8]) -> Client {
+        Client::try_connect(cluster, n, session, password).await.unwrap()
+    }
+
+    async fn try_connect(cluster: &Cluster, n: usize, session: i64, password: &[u8]) -> Option<Client> {
         let stream = Plug(cluster.switch.clone(), "test".into()).connect(&format!("client:{n}")).await.unwrap();
         let mut client = Client { stream, session, password: Bytes::new() };
         let request = [vec![0; 12], int(100_000), session.to_be_bytes().into(), sized(password)].concat();
-        client.stream.writer.write_all(&sized(request)).await.unwrap();
-        let mut reply = client.frame().await.unwrap();
+        client.stream.writer.write_all(&sized(request)).await.ok()?;
+        let mut reply = client.frame().await?;
         assert_eq!(reply.len(), 36);
         let timeout_ms = reply.split_to(8).get_i64();
         (client.session, client.password) = (reply.get_i64(), reply.slice(4..));
         assert_eq!(timeout_ms, if client.session == 0 { 0 } else { 40_000 });
-        client
+        Some(client)
     }
 
     /// `None` once the node has closed the connection.
     async fn frame(&mut self) -> Option<Bytes> {
         let mut frame = vec![0; patiently(self.stream.reader.read_u32()).await.ok()? as usize];
-        self.stream.reader.read_exact(&mut frame).await.unwrap();
+        self.stream.reader.read_exact(&mut frame).await.ok()?;
         Some(frame.into())
     }
 
@@ -203,8 +207,7 @@ async fn reads_and_events_cannot_pile_up_without_bound() {
     let (session, long_path) = (cluster.session(0).await, format!("/{}", "n".repeat(1_000_000)));
     session.multi(vec![Op::create("/large", vec![5; 1_000_000]), Op::create(&long_path, "")]).await.unwrap();
     let mut client = Client::connect(&cluster, 0, 0, b"").await;
-    let items = [int(4), vec![0], int(-1), read("/large", false)].concat().repeat(20_000);
-    assert_eq!(client.code_of(22, &[items, int(-1), vec![1], int(-1)].concat()).await, -8);
+    assert_eq!(client.code_of(22, &multi_read(4, &read("/large", false), 20_000)).await, -8);
 
     assert_eq!(client.code_of(106, &[sized("/"), int(1)].concat()).await, 0);
     for _ in 0..10 {
@@ -215,4 +218,58 @@ async fn reads_and_events_cannot_pile_up_without_bound() {
         events += 1;
     }
     assert!(events < 20, "{events}");
+}
+
+fn multi_read(opcode: i32, body: &[u8], count: usize) -> Vec<u8> {
+    [[&int(opcode), &[0][..], &int(-1), body].concat().repeat(count), int(-1), vec![1], int(-1)].concat()
+}
+
+#[tokio::test]
+async fn a_multi_read_is_charged_for_the_children_that_it_filters_out() {
+    let cluster = Cluster::of(1).await;
+    cluster.session(0).await.multi(vec![Op::create_sequential("/n", ""); 1000]).await.unwrap();
+    let mut client = Client::connect(&cluster, 0, 0, b"").await;
+    for (count, code) in [(10, 0), (3000, -8)] {
+        assert_eq!(client.code_of(22, &multi_read(500, &[read("/", false), vec![2]].concat(), count)).await, code);
+    }
+}
+
+#[tokio::test]
+async fn a_node_with_too_much_unsent_drops_the_client_with_the_most() {
+    let cluster = Cluster::of(1).await;
+    cluster.session(0).await.multi(vec![Op::create("/large", vec![5; 1_000_000])]).await.unwrap();
+    let mut stalled = Vec::new();
+    for count in [60, 65, 60, 60, 60] {
+        let mut client = Client::connect(&cluster, 0, 0, b"").await;
+        client.send(22, &multi_read(4, &read("/large", false), count)).await;
+        stalled.push((patiently(client.stream.reader.read_u32()).await.unwrap(), client));
+    }
+    for (n, (size, mut client)) in stalled.into_iter().enumerate() {
+        let is_whole = patiently(client.stream.reader.read_exact(&mut vec![0; size as usize])).await.is_ok();
+        assert_eq!(is_whole, n != 1, "{n}");
+    }
+}
+
+#[tokio::test]
+async fn a_node_refuses_connections_and_new_sessions_beyond_its_limits() {
+    let mut cluster = Cluster::plan(3);
+    (cluster.configs[0].clients_max, cluster.configs[1].sessions_max) = (1, 1);
+    cluster.start_all().await;
+    let first = Client::connect(&cluster, 0, 0, b"").await;
+    patiently(cluster.node(1).sync()).await.unwrap();
+    for n in 0..2 {
+        assert!(Client::try_connect(&cluster, n, 0, b"").await.is_none(), "{n}");
+    }
+    assert_eq!(Client::connect(&cluster, 1, first.session, &first.password).await.session, first.session);
+}
+
+#[tokio::test]
+async fn reconfig_is_disabled_unless_the_node_allows_it() {
+    for (allows_reconfig, code) in [(false, -123), (true, 0)] {
+        let mut cluster = Cluster::plan(1);
+        cluster.configs[0].allows_reconfig = allows_reconfig;
+        cluster.start_all().await;
+        let mut client = Client::connect(&cluster, 0, 0, b"").await;
+        assert_eq!(client.code_of(16, &int(-1).repeat(5)).await, code);
+    }
 }

@@ -22,7 +22,8 @@ use super::watches::Watches;
 use crate::acl::{Acl, Identity, permission};
 use crate::error::Error;
 use crate::limits::{
-    CLIENT_BACKLOG_SIZE_MAX, CLIENT_OUTPUT_SIZE_MAX, CLIENT_REQUESTS_MAX, CLIENT_REQUESTS_SIZE_MAX, QUEUED_SIZE_MAX,
+    CLIENT_BACKLOG_SIZE_FREE, CLIENT_BACKLOG_SIZE_MAX, CLIENT_OUTPUT_SIZE_MAX, CLIENT_REQUESTS_MAX,
+    CLIENT_REQUESTS_SIZE_MAX, NODE_BACKLOG_SIZE_MAX, QUEUED_SIZE_MAX,
 };
 use crate::local::{Outbox, Waiter};
 use crate::op::{SessionId, Zxid};
@@ -76,6 +77,10 @@ pub(super) struct Client {
     /// The first, if any, waits for an outcome.
     pending: VecDeque<Pending>,
     pending_size: usize,
+    /// The size of a large piece that has left the output and is not yet sent in full.
+    sending_size: usize,
+    /// Kept in read-only mode, where no leader counts the silence.
+    heard_at: Instant,
     /// The connection ends once the output has been sent.
     is_closing: bool,
     wake: Arc<Notify>,
@@ -137,6 +142,8 @@ impl Clients {
             traffic: Traffic::default(),
             pending: VecDeque::new(),
             pending_size: 0,
+            sending_size: 0,
+            heard_at: Instant::now(),
             is_closing: false,
             wake: Arc::default(),
         };
@@ -156,8 +163,9 @@ impl Clients {
         }
     }
 
-    pub(super) fn is_closing(&self, id: ClientId) -> bool {
-        self.clients.get(&id).is_none_or(|client| client.is_closing)
+    /// `None` once it has been dropped.
+    pub(super) fn is_closing(&self, id: ClientId) -> Option<bool> {
+        self.clients.get(&id).map(|client| client.is_closing)
     }
 
     /// Whether the client's next request may be taken. If not, it is woken once that may have changed.
@@ -172,8 +180,47 @@ impl Clients {
         })
     }
 
+    /// The piece before it must have been sent.
     pub(super) fn pop_output(&mut self, id: ClientId) -> Option<Piece> {
-        self.clients.get_mut(&id)?.output.pop()
+        let client = self.clients.get_mut(&id)?;
+        client.sending_size = 0;
+        client.output.pop()
+    }
+
+    pub(super) fn note_sending(&mut self, id: ClientId, size: usize) {
+        self.clients.entry(id).and_modify(|client| client.sending_size = size);
+        self.limit_node_backlog();
+    }
+
+    /// Ends the connections that have fallen silent in read-only mode, or that hold too much between them.
+    pub(super) fn sweep(&mut self, now: Instant) {
+        for (_, client) in self.clients.range_mut(..0) {
+            if now - client.heard_at > Duration::from_millis(client.timeout_ms.into()) {
+                client.close();
+            }
+        }
+        self.limit_node_backlog();
+    }
+
+    fn limit_node_backlog(&mut self) {
+        let excess = |client: &Client| {
+            Some((
+                (client.sending_size + client.output.encoded_size()).checked_sub(CLIENT_BACKLOG_SIZE_FREE)?,
+                client.id,
+            ))
+        };
+        let mut excesses: Vec<_> = self.iter().filter_map(excess).collect();
+        excesses.sort_unstable();
+        let mut total = 0;
+        for (size, id) in excesses {
+            total += size;
+            if total > NODE_BACKLOG_SIZE_MAX {
+                let client = &self.clients[&id];
+                tracing::warn!(from = client.remote_address, "dropped the client with the most unsent replies");
+                client.wake.notify_one();
+                self.remove(id);
+            }
+        }
     }
 
     /// Takes a frame without its prefix, which was read at `now`.
@@ -190,6 +237,7 @@ impl Clients {
         let (session, generation) = (client.session, id);
         client.dialect = client.dialect.or_else(|| request.dialect());
         if client.is_read_only() {
+            client.heard_at = now;
             request = client.restrict(request);
         } else {
             self.heard.insert(session);

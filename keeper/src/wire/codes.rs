@@ -1,6 +1,6 @@
 //! The protocol's numbers. Opcodes from 500 on are ClickHouse Keeper's.
 
-pub(super) mod opcode {
+pub(crate) mod opcode {
     pub const CREATE: i32 = 1;
     pub const DELETE: i32 = 2;
     pub const EXISTS: i32 = 3;
@@ -44,5 +44,6 @@ pub(super) mod error {
     pub const AUTH_FAILED: i32 = -115;
     pub const NOT_READ_ONLY: i32 = -119;
     pub const NO_WATCHER: i32 = -121;
+    pub const RECONFIG_DISABLED: i32 = -123;
     pub const QUOTA_EXCEEDED: i32 = -125;
 }

@@ -8,18 +8,19 @@ use bytes::{Buf, Bytes, BytesMut};
 use rafthouse_common::net::Stream;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::Notify;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::clients::Reception;
+use super::codes::error;
 use super::jute::Malformed;
 use super::output::{LARGE_SIZE, Piece};
 use super::reconfig::Reconfig;
 use super::request::Connect;
 use super::{ClientId, Service, handshake, words};
-use crate::limits::CLIENT_FRAME_SIZE_MAX;
+use crate::limits::{CLIENT_BACKLOG_SIZE_FREE, CLIENT_FRAME_SIZE_MAX};
 use crate::local::{Local, Shared};
 
-/// For the handshake, for a `reconfig`, and for sending what is left to a connection that is closing.
+/// For the handshake, and for sending what is left to a connection that is closing.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A connect request is 45 bytes with the usual password.
@@ -86,12 +87,14 @@ enum Flow {
     /// The client has enough requests or replies waiting.
     Full,
     Closing,
+    /// It ends at once, with its output unsent.
+    Dropped,
     Reconfig(i32, Reconfig),
 }
 
 impl Attached<'_> {
     async fn run(mut self, service: &Service, Stream { reader, writer, .. }: &mut Stream) -> io::Result<()> {
-        let mut unsent = Bytes::new();
+        let (mut unsent, mut deadline) = (Bytes::new(), None);
         loop {
             let (flow, piece) = self.exchange(unsent.is_empty())?;
             if let Some(piece) = piece {
@@ -99,17 +102,31 @@ impl Attached<'_> {
                     // Encoding may take long, and heartbeats share this thread.
                     tokio::task::yield_now().await;
                 }
-                unsent = piece.into_bytes().into();
+                (unsent, deadline) = (piece.into_bytes().into(), None);
+                if unsent.len() > CLIENT_BACKLOG_SIZE_FREE {
+                    self.shared.local.lock().clients.note_sending(self.id, unsent.len());
+                }
+            } else if unsent.is_empty() {
+                // Frees what has been sent.
+                unsent = Bytes::new();
+            }
+            if let Flow::Dropped = flow {
+                return Ok(());
             }
             if let Flow::Reconfig(xid, reconfig) = flow {
-                timeout(PATIENCE, self.reconfigure(service, xid, reconfig)).await?;
+                self.reconfigure(service, xid, reconfig).await;
                 continue;
             }
             if let Flow::Closing = flow {
                 if unsent.is_empty() {
                     return Ok(());
                 }
-                timeout(PATIENCE, writer.write_all_buf(&mut unsent)).await??;
+                let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
+                tokio::select! {
+                    biased;
+                    sent = timeout_at(deadline, writer.write_all_buf(&mut unsent)) => sent??,
+                    () = self.wake.notified() => {}
+                }
                 continue;
             }
             if self.input.capacity() - self.input.len() < READ_SIZE / 4 {
@@ -131,7 +148,10 @@ impl Attached<'_> {
     async fn reconfigure(&self, service: &Service, xid: i32, reconfig: Reconfig) {
         let identity = self.shared.local.lock().clients.identity(self.id);
         let is_permitted = identity.is_some_and(|identity| service.may_administer(&identity));
-        let outcome = reconfig.run(&service.monitor, is_permitted).await;
+        let outcome = match service.config.allows_reconfig {
+            true => reconfig.run(&service.monitor, is_permitted).await,
+            false => Err(error::RECONFIG_DISABLED),
+        };
         let Local { machine, clients, .. } = &mut *self.shared.local.lock();
         clients.answer_reconfig(self.id, xid, outcome, machine.tree());
     }
@@ -141,7 +161,11 @@ impl Attached<'_> {
         let local = &mut *self.shared.local.lock();
         let taken = self.hand_over(local);
         self.shared.signal_if_sendable(local);
-        let flow = if local.clients.is_closing(self.id) { Flow::Closing } else { taken? };
+        let flow = match local.clients.is_closing(self.id) {
+            None => Flow::Dropped,
+            Some(true) => Flow::Closing,
+            Some(false) => taken?,
+        };
         Ok((flow, if wants_output { local.clients.pop_output(self.id) } else { None }))
     }
 

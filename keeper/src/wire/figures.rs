@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::Service;
-use crate::limits::{CLIENT_SESSION_TIMEOUT, CLIENTS_MAX};
+use crate::limits::CLIENT_SESSION_TIMEOUT;
 use crate::state::built_in::{CONFIG_PATH, server_number};
 use crate::status::{Role, Status};
 use crate::store::LOG_DIR;
@@ -101,7 +101,7 @@ pub(super) fn conf(service: &Service) -> String {
         ("clientPort", &monitor.record.client_address.rsplit(':').next().unwrap_or_default()),
         ("dataDir", &data_dir.display()),
         ("dataLogDir", &log_dir.display()),
-        ("maxCnxns", &CLIENTS_MAX),
+        ("maxCnxns", &service.config.clients_max),
         ("minSessionTimeout", &CLIENT_SESSION_TIMEOUT.start().as_millis()),
         ("maxSessionTimeout", &CLIENT_SESSION_TIMEOUT.end().as_millis()),
         ("serverId", &server_number(monitor.id)),

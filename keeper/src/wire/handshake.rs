@@ -72,6 +72,11 @@ async fn take_session(
         shared.perform(&Request::Sync).await.map_err(io::Error::other)?;
         check_not_behind(service, connect)?;
     }
+    let limit = service.config.sessions_max;
+    if connect.session == 0 && shared.local.lock().machine.sessions().len() >= limit {
+        tracing::warn!(from = arrival.remote_address, limit, "refused one session too many");
+        return Err(io::Error::other("the cluster has too many sessions"));
+    }
     let (timeout_ms, address) = (arrival.timeout_ms, identity_at(&arrival.remote_address).address);
     let request = match connect.session {
         0 => Request::OpenSession { timeout_ms, password: Some(password), address },

@@ -1,7 +1,7 @@
 //! ZooKeeper's client protocol.
 
 mod clients;
-mod codes;
+pub(crate) mod codes;
 mod connection;
 mod figures;
 mod handshake;
@@ -25,14 +25,14 @@ use std::sync::Arc;
 use rafthouse_common::net::Listener;
 use rafthouse_common::random::Random;
 use tokio::task::JoinSet;
-use tokio::time::Instant;
+use tokio::time::{Instant, MissedTickBehavior, interval};
 
 pub(crate) use self::clients::{ClientId, Clients};
 use crate::acl::{Identity, permission};
 use crate::config::Config;
-use crate::limits::CLIENTS_MAX;
 use crate::node::Monitor;
 use crate::state::built_in::ZOOKEEPER_PATH;
+use crate::timing::TICK;
 
 /// What all connections to the client port share.
 struct Service {
@@ -63,19 +63,22 @@ pub(crate) async fn accept(
 ) -> io::Result<()> {
     let service = Arc::new(Service { monitor, random, config, started: Instant::now() });
     let mut connections = JoinSet::new();
+    let (limit, mut ticks) = (service.config.clients_max, interval(TICK));
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         tokio::select! {
             biased;
+            _ = ticks.tick() => service.monitor.shared.local.lock().clients.sweep(Instant::now()),
             Some(ended) = connections.join_next() => {
                 if let Ok(Err(error)) = ended {
                     tracing::debug!(%error, "a client's connection has ended");
                 }
             }
             stream = listener.accept() => {
-                if connections.len() < CLIENTS_MAX {
+                if connections.len() < limit {
                     connections.spawn(connection::serve(service.clone(), stream));
                 } else {
-                    tracing::warn!(from = stream.remote_address, limit = CLIENTS_MAX, "refused one client too many");
+                    tracing::warn!(from = stream.remote_address, limit, "refused one client too many");
                 }
             }
         }

@@ -12,6 +12,7 @@ use super::request::{Dialect, Query, Read, View};
 use super::watches::{Kind, Watches};
 use crate::acl::permission;
 use crate::error::Code;
+use crate::limits::MULTI_READ_SIZE_MAX;
 use crate::op::Zxid;
 use crate::state::{Event, State, Tree, Znode};
 
@@ -33,7 +34,12 @@ impl Client {
                     (opcode, found.map(|(view, node)| (view, node.clone())))
                 };
                 let items = reads.into_iter().map(item).collect();
-                return self.output.push(Piece::MultiRead(header, self.dialect.unwrap_or(Dialect::ZooKeeper), items));
+                let piece = Piece::MultiRead(header, self.dialect.unwrap_or(Dialect::ZooKeeper), items);
+                // A filter may visit many children and give none, so the reply's real size does not bound the work.
+                if piece.size() <= MULTI_READ_SIZE_MAX {
+                    return self.output.push(piece);
+                }
+                Code::BadArguments as i32
             }
             Query::Ephemerals { prefix } => {
                 let from = (Bound::Included(&*prefix), Bound::Unbounded);

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::time::timeout;
+
 use super::codes::error;
 use super::jute::{Malformed, Reader};
 use crate::Order;
@@ -10,6 +12,7 @@ use crate::node::Monitor;
 use crate::state::Request;
 use crate::state::built_in::server_number;
 use crate::status::{Member, NodeId};
+use crate::timing::{ANSWER_TIME_MAX, ORDER_TIME_MAX};
 
 const ANY_CONFIG_VERSION: i64 = -1;
 
@@ -87,6 +90,11 @@ impl Reconfig {
 
     /// Returns once this node shows the new members, or fails with the reply's code.
     pub async fn run(&self, monitor: &Arc<Monitor>, is_permitted: bool) -> Result<(), i32> {
+        let carried_out = timeout(ORDER_TIME_MAX + ANSWER_TIME_MAX, self.carry_out(monitor, is_permitted));
+        carried_out.await.unwrap_or(Err(error::NEW_CONFIG_NO_QUORUM))
+    }
+
+    async fn carry_out(&self, monitor: &Arc<Monitor>, is_permitted: bool) -> Result<(), i32> {
         let sync = || async { monitor.shared.perform(&Request::Sync).await.or(Err(error::NEW_CONFIG_NO_QUORUM)) };
         sync().await?;
         let mut leaving = self.plan(&monitor.members(), monitor.members_version()).map_err(|code| code as i32)?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::ClientId;
-use crate::limits::CLIENT_WATCHES_SIZE_MAX;
+use crate::limits::{CLIENT_WATCHES_SIZE_FREE, CLIENT_WATCHES_SIZE_MAX, NODE_WATCHES_SIZE_MAX};
 use crate::state::{Event, path};
 
 /// What a watch is taken to need beyond its path.
@@ -38,6 +38,7 @@ struct Owned {
 pub(super) struct Watches {
     by_path: [HashMap<Arc<str>, BTreeSet<ClientId>>; Kind::ALL.len()],
     by_client: HashMap<ClientId, Owned>,
+    size: usize,
 }
 
 impl Watches {
@@ -66,17 +67,21 @@ impl Watches {
         self.by_client.get(&client).is_some_and(|owned| owned.paths[kind as usize].contains(path))
     }
 
-    /// Returns false if the client is at its limit.
+    /// Returns false if the client or the node is at its limit.
     pub fn add(&mut self, client: ClientId, kind: Kind, path: &str) -> bool {
         let owned = self.by_client.entry(client).or_default();
         if owned.paths[kind as usize].contains(path) {
             return true;
         }
-        if owned.size + WATCH_SIZE + path.len() > CLIENT_WATCHES_SIZE_MAX {
+        let size = WATCH_SIZE + path.len();
+        let limit =
+            if self.size + size > NODE_WATCHES_SIZE_MAX { CLIENT_WATCHES_SIZE_FREE } else { CLIENT_WATCHES_SIZE_MAX };
+        if owned.size + size > limit {
             return false;
         }
         let path = Arc::<str>::from(path);
-        owned.size += WATCH_SIZE + path.len();
+        owned.size += size;
+        self.size += size;
         owned.paths[kind as usize].insert(path.clone());
         self.by_path[kind as usize].entry(path).or_default().insert(client);
         true
@@ -87,6 +92,7 @@ impl Watches {
             && owned.paths[kind as usize].remove(path)
         {
             owned.size -= WATCH_SIZE + path.len();
+            self.size -= WATCH_SIZE + path.len();
         }
         let table = &mut self.by_path[kind as usize];
         if table.get_mut(path).is_some_and(|clients| clients.remove(&client) && clients.is_empty()) {
@@ -95,7 +101,8 @@ impl Watches {
     }
 
     pub fn remove_all(&mut self, client: ClientId) {
-        let Some(Owned { paths, .. }) = self.by_client.remove(&client) else { return };
+        let Some(Owned { paths, size }) = self.by_client.remove(&client) else { return };
+        self.size -= size;
         for (kind, paths) in Kind::ALL.into_iter().zip(paths) {
             paths.iter().for_each(|path| self.remove(client, kind, path));
         }
@@ -120,5 +127,21 @@ impl Watches {
             clients.extend(path::ancestors(path).filter_map(|path| recursive.get(path)).flatten());
         }
         clients
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_node_takes_only_a_connections_first_watches() {
+        let (long, taken) = ("/".repeat(CLIENT_WATCHES_SIZE_FREE), NODE_WATCHES_SIZE_MAX - 100_000);
+        let mut watches = Watches { size: taken, ..Watches::default() };
+        assert!(watches.add(1, Kind::Data, &long) && !watches.add(2, Kind::Data, &long));
+        assert!((2..1000).all(|client| watches.add(client, Kind::Data, "/a")) && !watches.add(1, Kind::Data, "/a"));
+        watches.fire(Event::Deleted, "/a");
+        watches.remove_all(1);
+        assert_eq!(watches.size, taken);
     }
 }

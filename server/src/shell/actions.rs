@@ -31,6 +31,7 @@ fn explain(error: Error) -> anyhow::Error {
         Error::NotEmpty => "the znode has children",
         Error::BadVersion => "the znode has another version",
         Error::NoAuth => "permission denied",
+        Error::BadArguments(&"server error") => "the znode is built in, or the server takes no such path or value",
         Error::ConnectionLoss => "the connection was lost; a write may or may not have taken effect",
         other => return other.into(),
     })
