@@ -61,6 +61,11 @@ impl Config {
             sessions_max: SESSIONS_MAX,
         }
     }
+
+    /// How `peers` names this node.
+    pub(crate) fn own_address(&self) -> &str {
+        self.advertised_address.as_ref().unwrap_or(&self.peer_address)
+    }
 }
 
 /// The outside world. The default is the real one.

@@ -76,6 +76,13 @@ impl Keeper {
     }
 
     async fn start_or_refill(config: Config, environment: Environment) -> io::Result<Keeper> {
+        if config.join.is_none() && !config.peers.is_empty() && config.peers.iter().all(|peer| *peer == config.peers[0])
+        {
+            return Err(io::Error::other(
+                "--peers names one node, so it could not keep a wiped disk from founding a second cluster: \
+                 leave it out for a cluster of one, or use --join",
+            ));
+        }
         let start = async || {
             let store = Arc::new(RocksStore::open(&config.data_dir)?);
             Keeper::start_here(config.clone(), environment.clone(), store).await
@@ -84,8 +91,7 @@ impl Keeper {
             Err(error) if damage::is_damage(&error) => error,
             started => return started,
         };
-        let own_address = config.advertised_address.as_ref().unwrap_or(&config.peer_address);
-        let told = config.peers.iter().chain(&config.join).filter(|address| *address != own_address);
+        let told = config.peers.iter().chain(&config.join).filter(|address| *address != config.own_address());
         let Some(folder) = damage::set_aside(&config.data_dir, told.cloned().collect())? else {
             let advice = "No other node has a copy, so the files are left in place: restore them from a backup";
             return Err(io::Error::new(error.kind(), format!("{error}. {advice}")));

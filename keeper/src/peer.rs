@@ -62,6 +62,7 @@ pub(crate) struct Card {
     pub cluster: Option<ClusterId>,
     /// Its `--peers`, sorted.
     pub peers: Vec<String>,
+    /// `None` while it has no quorum.
     pub leader_address: Option<String>,
     /// The clusters that its own was recovered from.
     pub replaced: Vec<ClusterId>,

@@ -34,3 +34,10 @@ pub(crate) const HAND_OVER_TIME_MAX: Duration = Duration::from_secs(2);
 
 /// How long a node tries to have an operator's order carried out.
 pub(crate) const ORDER_TIME_MAX: Duration = Duration::from_secs(10);
+
+/// How long all of `--peers` must have been empty before they found a cluster. A cluster that still lists one of their
+/// addresses calls it at least every 250 ms.
+pub(crate) const FOUNDING_DELAY: Duration = Duration::from_millis(500);
+
+/// How often a working member asks those of `--peers` that are no members whose they are.
+pub(crate) const SURVEY_INTERVAL: Duration = Duration::from_secs(1);

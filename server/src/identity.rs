@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 
 const FORMAT: Format = Format { name: "the node's identity", version: 1 };
 const FILE: &str = "identity";
+/// The keeper's folder in a data directory.
+pub const KEEPER_DIR: &str = "keeper";
 /// What a directory may hold before its first start has succeeded.
-const BEFORE_IDENTITY: [&str; 4] = ["lock", "keeper", "identity.tmp", "lost+found"];
+const BEFORE_IDENTITY: [&str; 4] = ["lock", KEEPER_DIR, "identity.tmp", "lost+found"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {

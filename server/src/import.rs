@@ -8,6 +8,8 @@ use clap::Args;
 use rafthouse_common::durable::{self, DirectoryLock};
 use rafthouse_keeper::{Imported, ZooKeeperFiles};
 
+use crate::identity::{KEEPER_DIR, check_is_ours};
+
 #[derive(Debug, Args)]
 pub struct Flags {
     /// The dataDir of a stopped ZooKeeper, preferably the last leader's
@@ -25,12 +27,13 @@ pub struct Flags {
 }
 
 pub async fn run(Flags { from, log_dir, data_dir, accept_loss }: Flags) -> Result<()> {
-    let _lock = durable::create_dir_all(&data_dir)
-        .and_then(|()| DirectoryLock::acquire(&data_dir))
+    let _lock = check_is_ours(&data_dir)
+        .and_then(|()| Ok(durable::create_dir_all(&data_dir)?))
+        .and_then(|()| Ok(DirectoryLock::acquire(&data_dir)?))
         .with_context(|| format!("cannot use the data directory {}", data_dir.display()))?;
     let files = ZooKeeperFiles { data_dir: from, log_dir, accept_loss };
     let Imported { snapshot, transactions, zxid, znodes, dropped_ephemerals, warnings } =
-        rafthouse_keeper::import(&files, &data_dir.join("keeper")).await.context("cannot import")?;
+        rafthouse_keeper::import(&files, &data_dir.join(KEEPER_DIR)).await.context("cannot import")?;
     warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     let (snapshot, data_dir) = (snapshot.display(), data_dir.display());
     Ok(writeln!(

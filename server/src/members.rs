@@ -8,6 +8,7 @@ use rafthouse_common::durable::DirectoryLock;
 use rafthouse_keeper::{Environment, LogEnd, Member, Order, Roll, call_roll, send_order};
 
 use crate::cli::MembersAction;
+use crate::identity::KEEPER_DIR;
 
 pub async fn run(node: &str, action: MembersAction) -> Result<()> {
     let network = Environment::default().network;
@@ -52,7 +53,7 @@ fn table(roll: &Roll) -> String {
 pub async fn recover(data_dir: &Path) -> Result<()> {
     let recovery = async {
         let _lock = DirectoryLock::acquire(data_dir)?;
-        rafthouse_keeper::recover(&data_dir.join("keeper")).await
+        rafthouse_keeper::recover(&data_dir.join(KEEPER_DIR)).await
     };
     let recovery = recovery.await.with_context(|| format!("cannot recover from {}", data_dir.display()))?;
     let mut out = std::io::stdout();
@@ -64,7 +65,7 @@ pub async fn recover(data_dir: &Path) -> Result<()> {
     if !recovery.others.is_empty() {
         writeln!(out, "For each of {}:", recovery.others.join(", "))?;
         writeln!(out, "  if it is gone for good, run `rafthouse members remove NAME`;")?;
-        writeln!(out, "  if its LOG was not ahead of this node's, move `keeper` out of its data directory;")?;
+        writeln!(out, "  if its LOG was not ahead of this node's, move `{KEEPER_DIR}` out of its data directory;")?;
         writeln!(out, "  otherwise give it an empty data directory. Then start it with --join.")?;
     }
     Ok(())

@@ -89,7 +89,7 @@ impl Node {
             allows_reconfig: flags.keeper_reconfig,
             clients_max: process::keeper_clients_max(),
             is_keeper_only: tables.is_none(),
-            ..Config::new(flags.data_dir.join("keeper"), &identity.name)
+            ..Config::new(flags.data_dir.join(identity::KEEPER_DIR), &identity.name)
         };
         let keeper = Keeper::start(config, environment.clone()).await.context("cannot start the keeper")?;
         // Only now, so that a start that fails on a port in use fixes no name.

@@ -41,7 +41,7 @@ def voters(node: Node) -> list[str]:
 
 def join_through_the_first(cluster: Cluster) -> None:
     for node in cluster.nodes:
-        del node.flags["peers"]
+        node.flags.pop("peers", None)
     for node in cluster.nodes[1:]:
         node.flags["join"] = address(cluster.nodes[0])
 

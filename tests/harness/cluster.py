@@ -101,8 +101,9 @@ class Cluster:
             Node(binary, command, folder, f"r{number}", shard, self._ports)
             for number, (command, shard) in enumerate(roles, start=1)
         ]
-        for node in self.nodes:
-            node.flags["peers"] = ",".join(f"{HOST}:{peer.peer_port}" for peer in self.nodes)
+        if len(self.nodes) > 1:
+            for node in self.nodes:
+                node.flags["peers"] = ",".join(f"{HOST}:{peer.peer_port}" for peer in self.nodes)
 
     def __enter__(self) -> Self:
         try:

@@ -219,7 +219,7 @@ def test_a_cluster_starts_with_every_znode(source, tmp_path, size):
         report = import_cleanly(first.data_dir, *source.words())
         assert "Ephemeral znodes dropped: 1\n" in report
         for node in cluster.nodes:
-            del node.flags["peers"]
+            node.flags.pop("peers", None)
         for node in others:
             node.flags["join"] = f"{HOST}:{first.peer_port}"
         cluster.heal()

@@ -24,6 +24,9 @@ pub(super) async fn run(node: Arc<Node>) -> io::Result<()> {
         // Time in which this node was stalled, and could hear no one, counts against no one.
         let elapsed = start.elapsed().min(TICK * 3);
         node.monitor.metrics.borrow_watched().running_state.clone().map_err(io::Error::other)?;
+        if node.shared.local.lock().machine.has_displaced(node.identity.origin) {
+            node.condemn("the keeper's directory is older than one that this node has run with").await?;
+        }
         let is_serving = node.monitor.is_serving();
         node.shared.local.lock().clients.set_serving(is_serving);
         let leader = node.monitor.leader_address().or(served_under.clone()).filter(|_| node.monitor.is_serving());

@@ -3,21 +3,37 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures::future::join_all;
 use openraft::async_runtime::WatchReceiver;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::Node;
+use super::identity::Founders;
 use super::survey::{Step, Survey};
-use crate::peer::{Card, Hello};
+use crate::peer::{Card, Dialer, Hello};
 use crate::raft::types::Membership;
-use crate::timing::TICK;
+use crate::status::NodeId;
+use crate::timing::{FOUNDING_DELAY, SURVEY_INTERVAL, TICK};
+
+const LEADERLESS: &str = "a leader to admit this node, but none has a quorum. If half of the voters or more are lost \
+    for good, run `rafthouse recover` on a survivor";
+
+/// What one survey leaves for the next.
+#[derive(Default)]
+struct Notes {
+    /// Who could found the cluster, and since when.
+    founders: Option<(Founders, Instant)>,
+    /// The peers of other clusters that have been warned of.
+    strangers: BTreeSet<String>,
+}
 
 pub(super) async fn run(node: Arc<Node>) -> io::Result<()> {
     initialize(&node).await?;
     let mut remembered = node.remembered_peers.clone();
     let mut is_first = true;
+    let (mut notes, mut surveyed_at) = (Notes::default(), Instant::now());
     loop {
         let own = node.card();
         note_if_listed(&node, &own).await?;
@@ -28,9 +44,12 @@ pub(super) async fn run(node: Arc<Node>) -> io::Result<()> {
         }
         // A member outlives the node that it joined through, whose address may pass to another cluster.
         let join = node.config.join.as_deref().filter(|_| is_first || others.is_empty());
-        if is_first || join.is_some() || !is_listed(&node) || !node.monitor.has_quorum() {
+        let is_outsider = |peer: &String| *peer != own.record.peer_address && !others.contains(peer);
+        let is_due = surveyed_at.elapsed() >= SURVEY_INTERVAL && own.peers.iter().any(is_outsider);
+        if is_first || is_due || join.is_some() || !is_listed(&node) || !node.monitor.has_quorum() {
             let told = node.config.peers.iter().chain(&node.config.join).chain(remembered.iter().flatten());
-            take_step(&node, told.cloned().chain(others).collect(), join).await?;
+            take_step(&node, told.cloned().chain(others).collect(), join, &mut notes).await?;
+            surveyed_at = Instant::now();
         } else {
             wait_for(&node, None);
         }
@@ -56,7 +75,20 @@ async fn note_if_listed(node: &Node, informant: &Card) -> io::Result<()> {
     }
 }
 
-async fn take_step(node: &Node, addresses: BTreeSet<String>, join: Option<&str>) -> io::Result<()> {
+/// Fails if another process runs as the node `id` at `other`, an address that this node has had or is listed under.
+pub(super) async fn check_no_twin(dialer: &Dialer, id: NodeId, own: &str, other: &str) -> io::Result<()> {
+    // Two addresses may lead to the same process, whose card then has this node's.
+    let is_twin = |card: Card| card.id == id && card.record.peer_address != own;
+    if other != own && dialer.ask(other, &Hello::Inquire).await.is_ok_and(is_twin) {
+        return Err(io::Error::other(format!(
+            "the node at {other} runs on a copy of this data directory: to add a node, start it with an empty data \
+             directory and --join"
+        )));
+    }
+    Ok(())
+}
+
+async fn take_step(node: &Node, addresses: BTreeSet<String>, join: Option<&str>, notes: &mut Notes) -> io::Result<()> {
     let answers = join_all(addresses.iter().map(|address| node.dialer.ask(address, &Hello::Inquire))).await;
     let answers: Vec<_> = addresses.into_iter().zip(answers).collect();
     let own = node.card();
@@ -64,20 +96,38 @@ async fn take_step(node: &Node, addresses: BTreeSet<String>, join: Option<&str>)
     if let Some(informant) = survey.best_informed() {
         note_if_listed(node, informant).await?;
     }
+    for (peer, _) in survey.strangers().filter(|(peer, _)| notes.strangers.insert((*peer).clone())) {
+        tracing::warn!("{peer} is one of --peers, but belongs to another cluster than this node");
+    }
+    let foundable = notes.founders.take();
     match survey.decide() {
         Step::Found(founders) => {
+            let since = foundable.filter(|(earlier, _)| *earlier == founders).map_or_else(Instant::now, |(_, at)| at);
+            if !own.peers.is_empty() && since.elapsed() < FOUNDING_DELAY {
+                notes.founders = Some((founders, since));
+                return Ok(());
+            }
             tracing::info!(members = founders.len(), "founding the cluster");
             node.identity.settle(node.environment.random.next_u64(), founders).await?;
             wait_for(node, None);
             initialize(node).await?;
         }
         Step::Apply(leaders) => {
-            wait_for(node, own.cluster.is_none().then(|| "the cluster's leader to admit this node".into()));
-            if !is_listed(node) {
+            let reason = if leaders.is_empty() { LEADERLESS } else { "the cluster's leader to admit this node" };
+            wait_for(node, own.cluster.is_none().then(|| reason.into()));
+            // The node's own list is stale if the leader has been calling it elsewhere.
+            let listed = survey.best_informed().and_then(|informant| informant.members.get(&own.id));
+            if let Some(listed) = listed {
+                check_no_twin(&node.dialer, own.id, &own.record.peer_address, &listed.peer_address).await?;
+            }
+            if !is_listed(node) || listed != Some(&own.record) {
                 let hello = Hello::Apply(Box::new(node.card()));
                 // Whatever comes of it, it is repeated until the node is listed.
                 join_all(leaders.iter().map(|address| node.dialer.ask(address, &hello))).await;
             }
+        }
+        Step::Wait(reason) if node.is_missed.load(Ordering::Relaxed) && node.config.join.is_none() => {
+            wait_for(node, Some(format!("{reason}. A cluster still lists this address: name a member with --join")));
         }
         Step::Wait(reason) => wait_for(node, Some(reason)),
         Step::Stop(reason) => return Err(io::Error::other(reason)),

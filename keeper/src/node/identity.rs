@@ -28,12 +28,14 @@ pub(super) struct Record {
     /// These two are as in a [`Card`](crate::peer::Card).
     pub replaced: Vec<ClusterId>,
     pub listed_at: Option<u64>,
+    /// The peer address of the last run.
+    pub address: Option<String>,
 }
 
 impl Record {
     pub fn new(random: &dyn Random) -> Record {
-        let origin = Origin { node: random.next_u64(), run: 0 };
-        Record { origin, cluster: None, founders: [].into(), replaced: Vec::new(), listed_at: None }
+        let origin = Origin { node: random.next_u64(), run: 0, token: 0 };
+        Record { origin, cluster: None, founders: [].into(), replaced: Vec::new(), listed_at: None, address: None }
     }
 
     pub fn read(store: &dyn Store) -> io::Result<Option<Record>> {
@@ -70,6 +72,7 @@ impl Identity {
             None => Record::new(random),
         };
         record.origin.run += 1;
+        record.origin.token = random.next_u64();
         record.save(&store).await?;
         let cluster = Arc::new(record.cluster.map_or_else(OnceLock::new, OnceLock::from));
         let listed_at = record.listed_at.map_or_else(OnceLock::new, OnceLock::from);
@@ -97,6 +100,19 @@ impl Identity {
         (record.cluster, record.founders) = (Some(cluster), founders);
         record.save(&self.store).await?;
         Ok(*self.cluster.get_or_init(|| cluster))
+    }
+
+    pub async fn last_address(&self) -> Option<String> {
+        self.record.lock().await.address.clone()
+    }
+
+    pub async fn note_address(&self, address: &str) -> io::Result<()> {
+        let mut record = self.record.lock().await;
+        if record.address.as_deref() != Some(address) {
+            record.address = Some(address.into());
+            record.save(&self.store).await?;
+        }
+        Ok(())
     }
 
     pub async fn founders(&self) -> Founders {

@@ -155,7 +155,8 @@ async fn forward(node: &Node, Connection { mut reader, mut writer }: Connection)
                 }
                 writer.queue(&ToLeader::Report(take_live_sessions(node)))?;
             }
-            batch = next_batch(node) => writer.queue(&ToLeader::Batch(batch))?,
+            // Only the process that the leader calls may write under this id: a copy's batch would displace it.
+            batch = next_batch(node), if node.found.lock().is_none() => writer.queue(&ToLeader::Batch(batch))?,
             flushed = writer.flush(), if writer.queued_size() > 0 => flushed?,
         }
     }

@@ -16,6 +16,7 @@ mod voters;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use openraft::async_runtime::WatchReceiver;
 use parking_lot::Mutex;
@@ -24,7 +25,6 @@ use tokio::task::JoinSet;
 
 use self::identity::Identity;
 pub(crate) use self::monitor::Monitor;
-#[allow(unused_imports)]
 pub(crate) use self::offline::seed;
 pub use self::offline::{Recovery, recover};
 use crate::config::{Config, Environment};
@@ -61,6 +61,8 @@ pub(crate) struct Node {
     remembered_peers: Option<Vec<String>>,
     /// The log as it was found, until a leader is first let in to change it.
     found: Mutex<Option<Extent>>,
+    /// Whether a cluster has called this address for another id, which shows that there is one to join.
+    is_missed: AtomicBool,
 }
 
 impl Node {
@@ -80,6 +82,10 @@ impl Node {
         let snapshots = machine.snapshots();
         let (cluster, replaced) = (identity.cluster.clone(), identity.replaced.clone());
         let dialer = Dialer { cluster, replaced, ..Dialer::new(environment.network.clone()) };
+        // Before Raft runs: a copy of a leader would lead in the same term.
+        if let Some(last) = identity.last_address().await {
+            founding::check_no_twin(&dialer, identity.origin.node, config.own_address(), &last).await?;
+        }
         let raft = Raft::build(identity.origin.node, raft::config().into(), dialer.clone(), log.clone(), machine);
         let raft = raft.await.map_err(|error| io::Error::other(format!("cannot restore the keeper: {error}")))?;
         dialer.metrics.get_or_init(|| raft.metrics());
@@ -90,6 +96,7 @@ impl Node {
         let peer_port = peer_port.advertised_as(config.advertised_address.clone());
         let peers = peer_port.serve(Service::Keeper);
         let clients = environment.network.listen(&config.client_address).await?;
+        identity.note_address(peer_port.address()).await?;
         let record = MemberRecord {
             name: config.name.clone(),
             peer_address: peer_port.address().into(),
@@ -112,7 +119,7 @@ impl Node {
             orders,
         });
         raft.run();
-        let (heard, applicants) = Default::default();
+        let (heard, applicants, is_missed) = Default::default();
         let node = Node {
             shared,
             monitor,
@@ -128,6 +135,7 @@ impl Node {
             store,
             remembered_peers,
             found,
+            is_missed,
         };
         let node = Arc::new(node);
 
@@ -160,6 +168,13 @@ impl Node {
         *self.monitor.quorum_at.lock() = None;
     }
 
+    /// Stops the node, and has its next start take the log for damaged.
+    async fn condemn(&self, reason: &str) -> io::Result<()> {
+        self.log.condemn(reason).await?;
+        self.shared.fail(format!("{reason}: start the node again, and it refills from its peers"));
+        Ok(())
+    }
+
     fn card(&self) -> Card {
         let committed = self.monitor.metrics.borrow_watched().committed_membership_config.clone();
         let last = self.log.last();
@@ -168,9 +183,11 @@ impl Node {
             record: self.monitor.record.clone(),
             cluster: self.identity.cluster.get().copied(),
             peers: self.config.peers.clone(),
-            leader_address: self.monitor.leader_address(),
+            leader_address: self.monitor.leader_address().filter(|_| self.monitor.has_quorum()),
             replaced: self.identity.replaced.clone(),
-            only_joins: self.config.join.is_some() || self.remembered_peers.iter().flatten().next().is_some(),
+            only_joins: self.config.join.is_some()
+                || self.is_missed.load(Ordering::Relaxed)
+                || self.remembered_peers.iter().flatten().next().is_some(),
             members: committed.nodes().map(|(id, record)| (*id, record.clone())).collect(),
             members_at: committed.log_id().map(|id| id.index),
             log_end: last.map(|id| LogEnd { term: id.leader_id.term, index: id.index }).unwrap_or_default(),

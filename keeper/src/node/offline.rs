@@ -62,7 +62,6 @@ pub async fn recover(dir: &Path) -> io::Result<Recovery> {
 }
 
 /// Makes an unused directory the only member of a new cluster, which holds `machine`.
-#[allow(dead_code)]
 pub(crate) async fn seed(dir: &Path, machine: Machine) -> io::Result<()> {
     let store: Arc<dyn Store> = Arc::new(RocksStore::open(dir)?);
     if Record::read(&*store)?.is_some_and(|identity| identity.cluster.is_some()) {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rafthouse_common::peer::Connection;
 use tokio::sync::mpsc;
@@ -71,6 +72,7 @@ async fn call_roll(node: &Node) -> Roll {
 
 async fn admit(node: &Node, caller: &Caller, to: NodeId, call: &Call) -> io::Result<Admission> {
     if to != node.monitor.id {
+        node.is_missed.store(true, Ordering::Relaxed);
         return Ok(Err("is another node than the member that had this address".into()));
     }
     // A caller that knows this node's id has it in its member list.
@@ -84,9 +86,7 @@ async fn admit(node: &Node, caller: &Caller, to: NodeId, call: &Call) -> io::Res
     // Only a leader of a later term could have shortened the log.
     let both = node.found.lock().zip(caller.acknowledged);
     if both.is_some_and(|(found, acknowledged)| found.term <= acknowledged.term && found.end < acknowledged.end) {
-        let reason = "the keeper's log lacks entries that it had acknowledged";
-        node.log.condemn(reason).await?;
-        node.shared.fail(format!("{reason}: start the node again, and it refills from its peers"));
+        node.condemn("the keeper's log lacks entries that it had acknowledged").await?;
         return Ok(Err("has lost entries".into()));
     }
     if matches!(call, Call::Appends | Call::Snapshot(_)) {

@@ -56,7 +56,11 @@ impl Survey<'_> {
 
     /// The card with the newest member list of the node's own cluster.
     pub fn best_informed(&self) -> Option<&Card> {
-        self.cards_of(self.own.cluster?).max_by_key(|card| card.members_at)
+        self.best_informed_of(self.own.cluster?)
+    }
+
+    fn best_informed_of(&self, cluster: ClusterId) -> Option<&Card> {
+        self.cards_of(cluster).max_by_key(|card| card.members_at)
     }
 
     pub fn decide(&self) -> Step {
@@ -81,19 +85,32 @@ impl Survey<'_> {
             return Some(REMOVED.into());
         }
         // A member that was wiped and has founded a cluster of its own is the odd one out, and not this node.
-        let is_member = |address| newest.members.values().any(|member| member.peer_address == address);
+        let is_member = |address: &str| newest.members.values().any(|member| member.peer_address == address);
         let foreign = |address: &str| self.cluster_at(address).filter(|&other| other != cluster);
         if let Some(join) = self.join.filter(|&join| foreign(join).is_some() && !is_member(join)) {
             return Some(format!("this node's data belongs to another cluster than {join}. {HOW_TO_JOIN} {join}"));
         }
-        let others: Vec<_> = own.peers.iter().filter_map(|peer| Some((peer, foreign(peer)?))).collect();
-        let is_majority = |cluster| others.iter().filter(|(_, other)| *other == cluster).count() * 2 > own.peers.len();
-        let (peer, _) = others.iter().find(|(_, other)| is_majority(*other))?;
-        Some(format!("this node's data belongs to another cluster than most of its --peers. {HOW_TO_JOIN} {peer}"))
+        let is_most = |count: usize| count * 2 > own.peers.len();
+        let strangers: Vec<_> = self.strangers().filter(|(peer, _)| !is_member(peer)).collect();
+        let is_ours = |peer: &&String| is_member(peer) || self.cluster_at(peer) == Some(cluster);
+        // Clusters of one would never all be seen at once, since each stops as soon as it has seen the others.
+        let has_rival = strangers.iter().any(|(_, card)| card.peers == own.peers);
+        let is_odd = is_most(strangers.len()) || (has_rival && !is_most(own.peers.iter().filter(is_ours).count()));
+        let (peer, _) = strangers.first().filter(|_| is_odd)?;
+        Some(format!(
+            "this node's data belongs to another cluster than {peer}, one of its --peers. {HOW_TO_JOIN} {peer}"
+        ))
+    }
+
+    /// Those of `--peers` that belong to another cluster than this node.
+    pub fn strangers(&self) -> impl Iterator<Item = (&String, &Card)> {
+        let is_foreign = |peer| self.cluster_at(peer).zip(self.own.cluster).is_some_and(|(theirs, own)| theirs != own);
+        let answers = self.answers.iter().filter(move |(peer, _)| self.own.peers.contains(peer) && is_foreign(peer));
+        answers.filter_map(|(peer, card)| Some((peer, card.as_ref().ok()?)))
     }
 
     fn namesake(&self, cluster: ClusterId) -> Option<String> {
-        let (own, newest) = (&self.own.record, self.cards_of(cluster).max_by_key(|card| card.members_at)?);
+        let (own, newest) = (&self.own.record, self.best_informed_of(cluster)?);
         let other = newest.members.values().find(|it| it.name == own.name && it.peer_address != own.peer_address)?;
         let advice = "choose another --name, or remove that member";
         Some(format!("the node at {} is already called {}: {advice}", other.peer_address, own.name))
@@ -189,6 +206,18 @@ mod tests {
         };
         assert_eq!(with(Some(4)), Step::Apply(["leader-1".into()].into()));
         assert_eq!(with(Some(6)), Step::Stop(REMOVED.into()));
+    }
+
+    #[test]
+    fn peers_that_are_each_a_cluster_stop_unless_they_are_members() {
+        let other = |address, cluster| Some(Card { peers: Vec::new(), ..card(address, Some(cluster)) });
+        let stops = |cards| matches!(step_of(0, cards), Step::Stop(_));
+        let own = card("a", Some(1));
+        assert!(stops([Some(own.clone()), other("b", 2), other("c", 3)]));
+        assert!(stops([Some(own.clone()), Some(card("b", Some(2))), None]));
+        assert!(!stops([Some(own.clone()), other("b", 2), None]));
+        let members = ["a", "b", "c"].map(|address| card(address, None)).map(|it| (it.id, it.record)).into();
+        assert!(!stops([Some(Card { members, ..own }), other("b", 2), other("c", 3)]));
     }
 
     #[test]

@@ -123,7 +123,7 @@ mod tests {
     /// Has a batch from each of `origins`, after the entry `previous`.
     fn append(previous: u64, origins: &[NodeId], committed: u64) -> Append {
         let entry = |(index, &node)| {
-            let origin = Origin { node, run: 1 };
+            let origin = Origin { node, run: 1, token: 0 };
             let batch = Batch { origin, number: index, unanswered_from: 0, requests: "x".into() };
             let payload = EntryPayload::Normal(Proposal { time_ms: 0, command: Command::Batch(batch) });
             Entry { log_id: id(index), payload }

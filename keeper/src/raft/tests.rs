@@ -16,7 +16,7 @@ use crate::state::{Batch, Command, Origin, Proposal};
 use crate::store::damage::is_damage;
 use crate::store::{Change, RocksStore, Slot, Store};
 
-const ORIGIN: Origin = Origin { node: 1, run: 1 };
+const ORIGIN: Origin = Origin { node: 1, run: 1, token: 0 };
 
 struct Stores;
 

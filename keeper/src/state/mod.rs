@@ -88,6 +88,7 @@ impl SessionRecord {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Progress {
     run: u64,
+    token: u64,
     /// The number of the last batch applied.
     pub applied: u64,
     /// Outcomes that the node may not have seen, in order, each with its batch's number.
@@ -141,7 +142,14 @@ impl Machine {
     }
 
     pub fn progress(&self, origin: Origin) -> Option<&Progress> {
-        self.progress.get(&origin.node).filter(|progress| progress.run == origin.run)
+        self.progress.get(&origin.node).filter(|progress| (progress.run, progress.token) == (origin.run, origin.token))
+    }
+
+    /// Whether another process has written under this node's id, in a run that leaves `origin`'s batches no turn.
+    pub fn has_displaced(&self, origin: Origin) -> bool {
+        self.progress
+            .get(&origin.node)
+            .is_some_and(|progress| progress.run >= origin.run && progress.token != origin.token)
     }
 
     /// An error means that the entry is damaged or from a newer release, and that the node must stop.
@@ -178,9 +186,9 @@ impl Machine {
         let Batch { origin, number, unanswered_from, .. } = *batch;
         let progress = self.progress.entry(origin.node).or_default();
         if origin.run > progress.run {
-            *progress = Progress { run: origin.run, ..Progress::default() };
+            *progress = Progress { run: origin.run, token: origin.token, ..Progress::default() };
         }
-        if origin.run != progress.run || number != progress.applied + 1 {
+        if (origin.run, origin.token) != (progress.run, progress.token) || number != progress.applied + 1 {
             return Ok(());
         }
         progress.applied = number;

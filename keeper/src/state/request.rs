@@ -52,6 +52,8 @@ pub(crate) struct Origin {
     pub node: NodeId,
     /// Counts the node's starts.
     pub run: u64,
+    /// Drawn at each start. A directory that is rolled back counts the same runs again.
+    pub token: u64,
 }
 
 /// Requests that reached one node at about the same time.

@@ -6,7 +6,7 @@ use crate::limits::{CLIENT_IDENTITIES_MAX, DATA_SIZE_MAX, PATH_DEPTH_MAX};
 use crate::op::{CreateMode, Ref, Stat};
 use crate::{is_valid_path, text};
 
-const ORIGIN: Origin = Origin { node: 7, run: 1 };
+const ORIGIN: Origin = Origin { node: 7, run: 1, token: 0 };
 const SESSION: SessionId = 1;
 const PASSWORD: Password = [9; 16];
 
@@ -161,6 +161,14 @@ fn a_batch_takes_effect_once_and_only_in_its_turn() {
 }
 
 #[test]
+fn a_run_that_is_counted_twice_gets_no_turn_and_no_outcome_of_the_first() {
+    let (mut machine, twin) = (Machine::with_session(), Origin { token: 1, ..ORIGIN });
+    assert!(machine.hear(&proposal(twin, 2, &Request::Sync)).outcomes.is_empty());
+    assert_eq!(machine.progress(twin), None);
+    assert_eq!([ORIGIN, twin, Origin { run: 2, ..twin }].map(|it| machine.has_displaced(it)), [false, true, false]);
+}
+
+#[test]
 fn resuming_needs_the_password_and_fences_the_old_connection() {
     let mut machine = Machine::with_session();
     let resume = |password| Request::ResumeSession { session: SESSION, timeout_ms: 4000, password, address: None };
@@ -298,5 +306,5 @@ fn what_can_never_succeed_is_refused_before_the_log() {
 fn stored_proposals_do_not_change() {
     let bytes = codec::encode(&proposal(ORIGIN, 2, &write_request(vec![Op::create_ephemeral("/a", "x")])));
     let request = [1, 0, 2, 2, 1, 0, 0, 2, b'/', b'a', 1, 0, 1, b'x', 1, 0, 0];
-    assert_eq!(bytes, [&[251, 208, 7, 0, 7, 1, 2, 2, 17][..], &request].concat());
+    assert_eq!(bytes, [&[251, 208, 7, 0, 7, 1, 0, 2, 2, 17][..], &request].concat());
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use rafthouse_common::codec::Format;
+use rafthouse_common::codec::{DecodeError, Format};
 use rafthouse_common::durable;
 
 use super::witness;
@@ -21,8 +21,22 @@ pub(crate) fn is_damage(error: &io::Error) -> bool {
 }
 
 /// The other members' peer addresses. They are kept apart from the log, to outlast it. `None` if they are unknown.
-pub(super) fn read_peers(dir: &Path) -> Option<Vec<String>> {
-    PEERS_FORMAT.decode(&fs::read(dir.join(PEERS_FILE)).ok()?).ok()
+pub(super) fn read_peers(dir: &Path) -> io::Result<Option<Vec<String>>> {
+    Ok(read_aid(&dir.join(PEERS_FILE), PEERS_FORMAT)?.and_then(|bytes| PEERS_FORMAT.decode(&bytes).ok()))
+}
+
+/// Reads a file that is written anew if it is missing or damaged. One of a newer release is refused.
+pub(super) fn read_aid(path: &Path, format: Format) -> io::Result<Option<Vec<u8>>> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        bytes => bytes?,
+    };
+    match bytes.first() {
+        Some(&found) if found > format.version => {
+            Err(DecodeError::Version { format: format.name, found, supported: format.version }.into())
+        }
+        _ => Ok(Some(bytes)),
+    }
 }
 
 pub(super) fn write_peers(dir: &Path, peers: &[String]) -> io::Result<()> {
@@ -32,7 +46,7 @@ pub(super) fn write_peers(dir: &Path, peers: &[String]) -> io::Result<()> {
 /// Moves the log and the snapshot into a new folder, and returns it. Moves nothing if there is no other copy: if the
 /// node knows that it was alone, or knows no member and was `told` of no peer.
 pub(crate) fn set_aside(dir: &Path, told: Vec<String>) -> io::Result<Option<PathBuf>> {
-    let peers = read_peers(dir).unwrap_or(told);
+    let peers = read_peers(dir)?.unwrap_or(told);
     if peers.is_empty() {
         return Ok(None);
     }

@@ -66,14 +66,10 @@ pub trait Store: Send + Sync + 'static {
     /// The snapshot's chunks as frames, then an empty frame. A reader outlasts the snapshot's replacement.
     async fn open_snapshot(&self) -> io::Result<Option<FrameReader>>;
 
-    /// What was last given to [`Store::remember_peers`], even if the log has been lost since.
-    fn remembered_peers(&self) -> Option<Vec<String>> {
-        None
-    }
+    /// What was last given to [`Store::remember_peers`] before this start, even if the log has been lost since.
+    fn remembered_peers(&self) -> Option<Vec<String>>;
 
-    async fn remember_peers(&self, _addresses: Vec<String>) -> io::Result<()> {
-        Ok(())
-    }
+    async fn remember_peers(&self, addresses: Vec<String>) -> io::Result<()>;
 }
 
 impl dyn Store {

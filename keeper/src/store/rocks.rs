@@ -34,6 +34,7 @@ pub struct RocksStore {
     db: Arc<DB>,
     dir: PathBuf,
     snapshot_path: PathBuf,
+    peers: Option<Vec<String>>,
     syncs: Arc<AtomicU64>,
     /// Raft bounds what waits here: a few batches for each member. `None` only while the store is dropped.
     writer: Option<(mpsc::Sender<Write>, JoinHandle<()>)>,
@@ -95,7 +96,7 @@ impl RocksStore {
     pub fn open(dir: &Path) -> io::Result<RocksStore> {
         let is_new = !RocksStore::exists(dir);
         durable::create_dir_all(&dir.join(super::LOG_DIR))?;
-        let synced = Witness::read(dir)?;
+        let (synced, peers) = (Witness::read(dir)?, damage::read_peers(dir)?);
         let options = options(is_new || synced.is_some());
         if let Some(synced) = synced {
             check_complete(&options, &dir.join(super::LOG_DIR), synced)?;
@@ -108,7 +109,7 @@ impl RocksStore {
         let thread = std::thread::Builder::new().name("keeper-log".into());
         let thread = thread.spawn(move || write_all(&writer_db, &witness, &receiver, &writer_syncs))?;
         let (snapshot_path, writer) = (dir.join("snapshot"), Some((sender, thread)));
-        let store = RocksStore { db, dir: dir.into(), snapshot_path, syncs, writer };
+        let store = RocksStore { db, dir: dir.into(), snapshot_path, peers, syncs, writer };
         store.restate()?;
         Ok(store)
     }
@@ -209,7 +210,7 @@ impl Store for RocksStore {
     }
 
     fn remembered_peers(&self) -> Option<Vec<String>> {
-        damage::read_peers(&self.dir)
+        self.peers.clone()
     }
 
     async fn remember_peers(&self, addresses: Vec<String>) -> io::Result<()> {

@@ -2,30 +2,30 @@
 //!
 //! It is written after each sync and never synced itself, so a power cut can leave it behind but never ahead.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use rafthouse_common::codec::Format;
 use rafthouse_common::durable;
 
+use super::damage::read_aid;
+
 pub(super) const FILE: &str = "synced";
-const VERSION: u8 = 1;
+const FORMAT: Format = Format { name: "the keeper's count of synced records", version: 1 };
 
 pub(super) struct Witness(File);
 
 /// The number, and its complement as a check.
 fn encode(sequence: u64) -> Vec<u8> {
-    [&[VERSION][..], &sequence.to_le_bytes(), &(!sequence).to_le_bytes()].concat()
+    [&[FORMAT.version][..], &sequence.to_le_bytes(), &(!sequence).to_le_bytes()].concat()
 }
 
 impl Witness {
     /// RocksDB's sequence number at the last sync. `None` if the file is missing or damaged.
     pub fn read(dir: &Path) -> io::Result<Option<u64>> {
-        let bytes = match fs::read(dir.join(FILE)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            bytes => bytes?,
-        };
+        let Some(bytes) = read_aid(&dir.join(FILE), FORMAT)? else { return Ok(None) };
         let sequence = bytes.get(1..).and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes);
         Ok(sequence.filter(|&sequence| bytes == encode(sequence)))
     }

@@ -134,7 +134,7 @@ async fn two_wiped_nodes_neither_found_a_cluster_nor_make_a_quorum() {
     cluster.start(1).await;
     until("the survey", || waits_for(cluster.node(0), "peer:2 to answer")).await;
     cluster.start(2).await;
-    until("the application", || (0..2).all(|n| waits_for(cluster.node(n), "to admit"))).await;
+    until("the application", || (0..2).all(|n| waits_for(cluster.node(n), "rafthouse recover"))).await;
     assert!(tokio::time::timeout(Duration::from_secs(3), cluster.node(2).sync()).await.is_err());
     assert!((0..2).all(|n| cluster.node(n).status().cluster.is_none()));
 }
@@ -164,4 +164,42 @@ async fn dropping_the_last_handle_closes_the_files_at_once() {
     let mut cluster = Cluster::of(1).await;
     cluster.nodes[0] = None;
     crate::store::RocksStore::open(&cluster.configs[0].data_dir).unwrap();
+}
+
+#[tokio::test]
+async fn a_disk_of_another_cluster_stops_its_node_even_if_that_starts_first() {
+    let mut cluster = Cluster::of(3).await;
+    cluster.wipe(0).await;
+    cluster.stop(1).await;
+    cluster.stop(2).await;
+    let peers = std::mem::take(&mut cluster.configs[0].peers);
+    for peers in [Vec::new(), peers] {
+        cluster.nodes[0] = None;
+        cluster.configs[0].peers = peers;
+        cluster.start(0).await;
+        cluster.votes(0).await;
+    }
+    cluster.start(1).await;
+    cluster.start(2).await;
+    assert!(patiently(cluster.node(0).failed()).await.contains("belongs to another cluster"));
+    write(&cluster.session(1).await, Op::create("/alive", "")).await;
+}
+
+#[tokio::test]
+async fn founders_that_are_all_wiped_found_nothing_while_their_cluster_calls() {
+    let mut cluster = Cluster::plan_chain(3);
+    cluster.configs[0].peers = vec!["peer:0".into()];
+    assert!(cluster.refusal(0).await.contains("--peers names one node"));
+    for config in &mut cluster.configs[..2] {
+        (config.peers, config.join) = (vec!["peer:0".into(), "peer:1".into()], None);
+    }
+    cluster.start_all().await;
+    cluster.wipe(0).await;
+    cluster.wipe(1).await;
+    cluster.start(0).await;
+    cluster.start(1).await;
+    let is_missed = |n| cluster.node(n).status().waiting_for.is_some_and(|it| it.contains("still lists this address"));
+    until("a call", || (0..2).any(is_missed)).await;
+    assert!(tokio::time::timeout(Duration::from_secs(2), cluster.node(0).sync()).await.is_err());
+    assert!((0..2).all(|n| cluster.node(n).status().cluster.is_none()));
 }

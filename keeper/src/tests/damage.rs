@@ -128,3 +128,77 @@ async fn nodes_that_are_all_damaged_found_no_empty_cluster() {
     let waits = |n| cluster.node(n).status().waiting_for.is_some_and(|it| it.contains("a member of the cluster"));
     until("their wait", || (0..2).all(waits)).await;
 }
+
+#[tokio::test]
+async fn a_directory_that_was_rolled_back_while_all_were_stopped_acknowledges_nothing() {
+    let mut cluster = Cluster::of(3).await;
+    let dir = cluster.configs[2].data_dir.clone();
+    let backup = dir.with_extension("backup");
+    cluster.stop(2).await;
+    copy(&dir, &backup);
+    cluster.start(2).await;
+    cluster.votes(2).await;
+    for n in 0..2 {
+        cluster.votes(n).await;
+    }
+    for n in 0..3 {
+        cluster.stop(n).await;
+    }
+    fs::remove_dir_all(&dir).unwrap();
+    fs::rename(backup, &dir).unwrap();
+
+    cluster.start(2).await;
+    let request = cluster.node(2).sync();
+    cluster.start(0).await;
+    cluster.start(1).await;
+    assert_eq!(patiently(request).await, Err(crate::Error::OutcomeUnknown));
+    assert!(patiently(cluster.node(2).failed()).await.contains("is older than"));
+    cluster.stop(2).await;
+    cluster.start(2).await;
+    cluster.votes(2).await;
+}
+
+#[tokio::test]
+async fn a_copy_of_a_directory_never_displaces_a_running_node() {
+    let mut cluster = Cluster::of(3).await;
+    let [leader, original, _] = cluster.roles().await;
+    cluster.stop(original).await;
+    let config = cluster.configs[original].clone();
+    let data_dir = config.data_dir.with_extension("copy");
+    copy(&config.data_dir, &data_dir);
+    cluster.configs.push(Config {
+        data_dir,
+        peer_address: "peer:3".into(),
+        client_address: "client:3".into(),
+        ..config
+    });
+    cluster.nodes.push(None);
+    cluster.start(original).await;
+    assert!(cluster.refusal(3).await.contains("runs on a copy"));
+
+    // With the original stopped it is a move, and the original is the one to be refused.
+    cluster.stop(original).await;
+    cluster.start(3).await;
+    cluster.votes(3).await;
+    cluster.votes(leader).await;
+    cluster.start(original).await;
+    assert!(patiently(cluster.node(original).failed()).await.contains("peer:3 runs on a copy"));
+
+    cluster.stop(3).await;
+    cluster.stop(original).await;
+    cluster.start(original).await;
+    until("the move back", || cluster.node(leader).members().iter().all(|it| it.peer_address != "peer:3")).await;
+}
+
+#[tokio::test]
+async fn small_files_of_a_newer_release_are_refused_and_kept() {
+    let mut cluster = Cluster::of(1).await;
+    let dir = cluster.configs[0].data_dir.clone();
+    until("the list of peers", || dir.join("peers").exists()).await;
+    cluster.stop(0).await;
+    for file in ["synced", "peers"].map(|name| dir.join(name)) {
+        edit(&file, |bytes| bytes[0] = 2);
+        assert!(cluster.refusal(0).await.contains("has format version 2"));
+        edit(&file, |bytes| assert_eq!(std::mem::replace(&mut bytes[0], 1), 2));
+    }
+}

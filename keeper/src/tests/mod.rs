@@ -44,7 +44,7 @@ impl Cluster {
         let config = |n: usize| Config {
             peer_address: format!("peer:{n}"),
             client_address: format!("client:{n}"),
-            peers: (0..size).map(|n| format!("peer:{n}")).collect(),
+            peers: (0..size).filter(|_| size > 1).map(|n| format!("peer:{n}")).collect(),
             snapshot_after_bytes: 64 << 10,
             ..Config::new(dir.path().join(n.to_string()), format!("n{n}"))
         };
@@ -58,9 +58,18 @@ impl Cluster {
     }
 
     async fn start(&mut self, n: usize) {
+        self.nodes[n] = Some(self.launch(n).await.unwrap());
+    }
+
+    /// Why the node does not start.
+    async fn refusal(&self, n: usize) -> String {
+        self.launch(n).await.err().expect("it started").to_string()
+    }
+
+    async fn launch(&self, n: usize) -> std::io::Result<Keeper> {
         let network = Arc::new(Plug(self.switch.clone(), self.configs[n].peer_address.clone()));
         let environment = Environment { network, ..Environment::default() };
-        self.nodes[n] = Some(Keeper::start(self.configs[n].clone(), environment).await.unwrap());
+        Keeper::start(self.configs[n].clone(), environment).await
     }
 
     async fn start_all(&mut self) {

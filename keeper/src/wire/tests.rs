@@ -54,7 +54,7 @@ fn apply_queued(shared: &Shared) {
 
 /// Plays the frames to a fresh tree. Whatever they hold, the client gets whole frames and nothing is left waiting.
 pub(super) fn play(frames: &[Vec<u8>]) {
-    let shared = Shared::new(Origin { node: 1, run: 1 });
+    let shared = Shared::new(Origin { node: 1, run: 1, token: 0 });
     drop(shared.submit(&Request::OpenSession {
         timeout_ms: 4000,
         password: Some([0; 16]),
