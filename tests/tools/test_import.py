@@ -367,3 +367,11 @@ def test_gunzip_makes_a_compressed_snapshot_readable(tmp_path):
     assert done.returncode == 0
     assert "Znodes imported: 1\n" in done.stdout
     assert 'scheme "sasl", such as that of "/kerberos"' in done.stderr
+
+
+def test_a_directory_with_other_files_is_refused_and_left_alone(tmp_path):
+    (tmp_path / "notes").touch()
+    done = run_import(tmp_path, "--from", tmp_path)
+    assert done.returncode == 1
+    assert "is not a node's directory" in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["notes"]

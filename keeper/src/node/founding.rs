@@ -15,7 +15,7 @@ use super::survey::{Step, Survey};
 use crate::peer::{Card, Dialer, Hello};
 use crate::raft::types::Membership;
 use crate::status::NodeId;
-use crate::timing::{FOUNDING_DELAY, SURVEY_INTERVAL, TICK};
+use crate::timing::{ANSWER_TIME_MAX, FOUNDING_DELAY, SURVEY_INTERVAL, TICK};
 
 const LEADERLESS: &str = "a leader to admit this node, but none has a quorum. If half of the voters or more are lost \
     for good, run `rafthouse recover` on a survivor";
@@ -25,6 +25,8 @@ const LEADERLESS: &str = "a leader to admit this node, but none has a quorum. If
 struct Notes {
     /// Who could found the cluster, and since when.
     founders: Option<(Founders, Instant)>,
+    /// Since when no one has known of a leader.
+    leaderless_since: Option<Instant>,
     /// The peers of other clusters that have been warned of.
     strangers: BTreeSet<String>,
 }
@@ -99,7 +101,7 @@ async fn take_step(node: &Node, addresses: BTreeSet<String>, join: Option<&str>,
     for (peer, _) in survey.strangers().filter(|(peer, _)| notes.strangers.insert((*peer).clone())) {
         tracing::warn!("{peer} is one of --peers, but belongs to another cluster than this node");
     }
-    let foundable = notes.founders.take();
+    let (foundable, leaderless_since) = (notes.founders.take(), notes.leaderless_since.take());
     match survey.decide() {
         Step::Found(founders) => {
             let since = foundable.filter(|(earlier, _)| *earlier == founders).map_or_else(Instant::now, |(_, at)| at);
@@ -113,7 +115,10 @@ async fn take_step(node: &Node, addresses: BTreeSet<String>, join: Option<&str>,
             initialize(node).await?;
         }
         Step::Apply(leaders) => {
-            let reason = if leaders.is_empty() { LEADERLESS } else { "the cluster's leader to admit this node" };
+            notes.leaderless_since = leaders.is_empty().then(|| leaderless_since.unwrap_or_else(Instant::now));
+            // An election is no reason to recover.
+            let is_down = notes.leaderless_since.is_some_and(|since| since.elapsed() > ANSWER_TIME_MAX);
+            let reason = if is_down { LEADERLESS } else { "the cluster's leader to admit this node" };
             wait_for(node, own.cluster.is_none().then(|| reason.into()));
             // The node's own list is stale if the leader has been calling it elsewhere.
             let listed = survey.best_informed().and_then(|informant| informant.members.get(&own.id));

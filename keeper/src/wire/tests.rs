@@ -112,7 +112,7 @@ fn damaged_frames_harm_nothing() {
 fn a_read_only_connection_ends_after_its_timeout_of_silence() {
     let (mut clients, machine) = (super::Clients::default(), crate::state::Machine::default());
     let (id, _) = clients.add(Arrival { session: -1, generation: None, timeout_ms: 4000, remote_address: "".into() });
-    let (start, shared) = (Instant::now(), Shared::new(Origin { node: 1, run: 1 }));
+    let (start, shared) = (Instant::now(), Shared::new(Origin { node: 1, run: 1, token: 0 }));
     let at = |seconds| start + std::time::Duration::from_secs(seconds);
     let ping = [-2, opcode::PING].map(i32::to_be_bytes).concat();
     assert!(clients.receive(id, &ping, at(3), machine.state(), &mut shared.local.lock().outbox).is_ok());
