@@ -63,7 +63,7 @@ impl Checkpoint {
         Ok(Self { cursor: Cursor { applied, merges }, parts })
     }
 
-    /// The checkpoint of the replica that has come furthest. The log is never trimmed past it.
+    /// The checkpoint of the replica that has come furthest. The log is trimmed past it only if a further one was dropped.
     pub fn newest(tree: &Tree, layout: &Layout, replicas: &[Registration]) -> Result<Self> {
         let furthest = replicas.iter().max_by_key(|replica| replica.log_pointer);
         Self::read(tree, layout, &furthest.ok_or_else(|| error!(NO_SUCH_REPLICA, "The table has no replica"))?.name)

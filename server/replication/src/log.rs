@@ -106,6 +106,11 @@ pub fn read(tree: &Tree, layout: &Layout, indexes: Range<u64>) -> Result<Option<
     Ok(Some(steps))
 }
 
+/// Whether the entry at `index` has been written and removed.
+pub fn is_trimmed(tree: &Tree, layout: &Layout, index: u64) -> Result<bool> {
+    Ok(index < end(tree, layout)? && !tree.exists(&layout.log_entry(index)))
+}
+
 /// The index that the next entry will take.
 pub fn end(tree: &Tree, layout: &Layout) -> Result<u64> {
     let path = layout.table("log");

@@ -139,6 +139,11 @@ pub fn candidates(tree: &Tree, layout: &Layout) -> Vec<(String, String)> {
     paths.filter_map(|path| tree.get(&path).map(|(name, _)| (path, String::from_utf8_lossy(name).into()))).collect()
 }
 
+/// Puts this replica at the end of the election's line.
+pub fn nomination(layout: &Layout) -> Op {
+    Op::create_ephemeral_sequential(layout.table("leader_election/leader_election-"), layout.replica())
+}
+
 /// Takes a replica out of the election.
 pub fn withdrawal(tree: &Tree, layout: &Layout, replica: &str) -> Vec<Op> {
     let own = candidates(tree, layout).into_iter().filter(|(_, name)| name == replica);

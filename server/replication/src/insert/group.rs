@@ -64,6 +64,34 @@ impl Replica {
                 }
             });
         }
-        queues.entry(quorum).or_default().push_back(statement);
+        push(queues.entry(quorum).or_default(), statement);
+    }
+}
+
+/// A commit waits for as long as the keeper has no quorum. The rows of those who give up behind it must not pile up.
+fn push(queue: &mut VecDeque<Statement>, statement: Statement) {
+    // At each doubling, so that a long queue is not searched for every arrival.
+    if queue.len().is_power_of_two() {
+        queue.retain(|statement| !statement.ticket.abandoned.is_cancelled());
+    }
+    queue.push_back(statement);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Claim;
+    use super::*;
+
+    #[test]
+    fn statements_that_were_given_up_do_not_pile_up() {
+        let (mut queue, mut patient) = (VecDeque::new(), Vec::new());
+        for id in 0..1_000 {
+            let (claim, reply) = (Claim::default(), tokio::sync::oneshot::channel().0);
+            let (rows, ticket) = (Rows::Prepared(Vec::new()), claim.0.clone());
+            push(&mut queue, Statement { rows, block_id: Some(id), ticket, reply });
+            patient.extend((id % 400 == 0).then_some(claim));
+            assert!(queue.len() <= 4);
+        }
+        assert_eq!(Vec::from_iter(queue.iter().filter_map(|it| it.block_id).take(3)), [0, 400, 800]);
     }
 }

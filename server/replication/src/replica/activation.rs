@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rafthouse_keeper::{Committed, Op, Session, Zxid};
 use rafthouse_types::{Result, bail};
 use tokio::sync::watch;
 
 use super::Replica;
 use crate::checkpoint::Checkpoint;
-use crate::roster::{Epoch, Registration, withdrawal};
+use crate::roster::{Epoch, Registration, nomination, withdrawal};
 use crate::stages::Issuer;
 use crate::waiting::keeper_error;
 
@@ -21,7 +22,7 @@ pub(crate) struct Activation {
     host_path: String,
     pub is_lost: bool,
     /// This replica's node in the election. A lost replica has none.
-    pub candidacy: Option<String>,
+    pub candidacy: Mutex<Option<String>>,
     pub issuer: watch::Sender<Issuer>,
 }
 
@@ -89,9 +90,7 @@ impl Replica {
         ops.push(Op::delete_if_present(layout.own("is_active")));
         ops.push(Op::create_ephemeral(layout.own("is_active"), ""));
         ops.push(Op::set(layout.own("is_lost"), if is_lost { "1" } else { "0" }));
-        let election = layout.table("leader_election/leader_election-");
-        let candidacy =
-            (!is_lost).then(|| Op::create_ephemeral_sequential(election, layout.replica()).push_to(&mut ops));
+        let candidacy = (!is_lost).then(|| nomination(layout).push_to(&mut ops));
         let committed = session.multi(ops).await.map_err(keeper_error)?;
 
         let activation = Arc::new(Activation {
@@ -100,7 +99,7 @@ impl Replica {
             epoch: committed[host].stat().expect("a set gives a Stat").version,
             host_path: layout.own("host"),
             is_lost,
-            candidacy: candidacy.and_then(|created| committed[created].path().map(String::from)),
+            candidacy: candidacy.and_then(|created| committed[created].path().map(String::from)).into(),
             issuer: watch::Sender::new(Issuer::new(committed.zxid)),
         });
         self.state.send_modify(|state| {

@@ -74,9 +74,11 @@ impl Replica {
         let listed: BTreeSet<_> = recorded.parts.iter().map(|(name, _)| name).collect();
         let path = |name: &PartName| layout.own(&format!("parts/{name}"));
 
-        // A listed part that nothing here covers belongs to a commit that is staged and not yet published.
-        let replaced = listed.iter().filter(|name| cover_in(&active, name).is_some_and(|cover| cover != **name));
-        let mut ops: Vec<_> = replaced.map(|name| Op::delete_if_present(path(name))).collect();
+        // A listed part that nothing here covers is staged and not yet published, if it has a slot. Otherwise it is
+        // a merge's result that was lost with the disk, and whose sources a refill has brought back.
+        let gone = (recorded.parts.iter())
+            .filter(|(name, slot)| cover_in(&active, name).map_or(slot.is_none(), |cover| cover != name));
+        let mut ops: Vec<_> = gone.map(|(name, _)| Op::delete_if_present(path(name))).collect();
         let new = parts.iter().filter(|part| !listed.contains(part.name()));
         ops.extend(new.map(|part| Op::create_if_absent(path(part.name()), part_text(part.checksum(), None))));
 

@@ -9,10 +9,10 @@ use rafthouse_mergetree::{MergeCandidate, PartName, Settings, next_selection, pl
 use rafthouse_types::{Code, Result, bail, error};
 use tokio::time::{Instant, sleep};
 
-use super::trimming::{DELETIONS_MAX, trim_blocks, trim_log};
+use super::trimming::{DELETIONS_MAX, Sightings, trim_blocks, trim_log};
 use super::{Activation, Replica};
 use crate::log::{self, Merge};
-use crate::roster::{Registration, candidates};
+use crate::roster::{Registration, candidates, nomination, withdrawal};
 use crate::transport::Peer;
 use crate::waiting::{RETRY_DELAY, keeper_error, lost_race};
 
@@ -20,6 +20,8 @@ use crate::waiting::{RETRY_DELAY, keeper_error, lost_race};
 const SELECTION_INTERVAL: Duration = Duration::from_millis(50);
 /// More would only fix, too early, which parts go together.
 const PENDING_MERGES_MAX: usize = 64;
+/// A leader that applies no entry for this long, although some wait, steps down.
+const STALL_MAX: Duration = Duration::from_secs(10);
 const LOG_TRIM_INTERVAL: Duration = Duration::from_secs(1);
 const BLOCKS_TRIM_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -72,16 +74,38 @@ impl Outlook {
 impl Replica {
     pub(super) async fn lead(self: Arc<Self>, activation: Arc<Activation>) {
         let election = self.keeper().watch(&self.layout.table("leader_election"), false);
-        while !self.leads(&self.tree(), &activation) {
-            election.changed().await;
+        loop {
+            while !self.leads(&self.tree(), &activation) {
+                election.changed().await;
+            }
+            // No later candidate can come before this one, so it leads until it stalls or its activation ends.
+            tokio::select! {
+                () = self.assign_merges(&activation) => {}
+                () = self.keep_log_trimmed(&activation) => {}
+                () = self.keep_blocks_trimmed(&activation) => {}
+                () = self.stalled() => {}
+            }
+            self.persist("step down", || self.step_down(&activation)).await;
         }
-        drop(election);
-        // No later candidate can come before this one, so it leads until its activation ends.
-        tokio::join!(
-            self.assign_merges(&activation),
-            self.keep_log_trimmed(&activation),
-            self.keep_blocks_trimmed(&activation)
-        );
+    }
+
+    /// Resolves once this replica has stopped following the log, say for a full disk. It can then assign no merge.
+    async fn stalled(&self) {
+        loop {
+            let (applied, end) = (self.applied(), log::end(&self.tree(), &self.layout).unwrap_or_default());
+            sleep(STALL_MAX).await;
+            if applied < end && self.applied() == applied {
+                return;
+            }
+        }
+    }
+
+    async fn step_down(&self, activation: &Activation) -> Result<()> {
+        tracing::info!(replica = self.layout.own_path(), "a stalled leader lets the next replica lead");
+        let ops = withdrawal(&self.tree(), &self.layout, self.layout.replica());
+        let committed = activation.commit(ops.into_iter().chain([nomination(&self.layout)])).await?;
+        *activation.candidacy.lock() = committed.results.last().and_then(|created| created.path().map(String::from));
+        Ok(())
     }
 
     async fn assign_merges(&self, activation: &Activation) {
@@ -130,7 +154,7 @@ impl Replica {
             }
             // Only merges move the version of `log`, so this fails for another's merges and never for inserts.
             let mut ops = vec![activation.fence(), Op::set_if_version(&path, "", version)];
-            ops.extend(activation.candidacy.iter().map(Op::check_exists));
+            ops.extend(activation.candidacy.lock().iter().map(Op::check_exists));
             let header = log::header(self.cluster.now_ms(), layout.replica(), "");
             ops.extend(
                 merges.iter().map(|it| Op::create_sequential(layout.table("log/log-"), log::merge_entry(&header, it))),
@@ -214,7 +238,7 @@ impl Replica {
     }
 
     async fn keep_blocks_trimmed(&self, activation: &Activation) {
-        let mut latest = (0, Instant::now());
+        let (mut latest, mut sightings) = ((0, Instant::now()), Sightings::default());
         loop {
             sleep(BLOCKS_TRIM_INTERVAL).await;
             let (tree, layout) = (self.tree(), self.layout.clone());
@@ -222,10 +246,10 @@ impl Replica {
             if zxid != latest.0 {
                 latest = (zxid, Instant::now());
             }
-            let idle = latest.1.elapsed();
+            let (idle, old) = (latest.1.elapsed(), sightings.advance(Instant::now(), zxid));
             let trim = async {
-                let ops =
-                    self.on_disk(move |storage| Ok(trim_blocks(&tree, &layout, storage.schema().settings(), idle)));
+                let ops = self
+                    .on_disk(move |storage| Ok(trim_blocks(&tree, &layout, storage.schema().settings(), idle, old)));
                 for ops in ops.await?.chunks(DELETIONS_MAX) {
                     activation.commit(ops.to_vec()).await?;
                 }

@@ -73,6 +73,17 @@ impl State {
     }
 }
 
+/// The exception that some work has put on show. It is taken down when that work ends, also by being cancelled.
+struct Shown<'a>(&'a Mutex<Option<String>>, Option<String>);
+
+impl Drop for Shown<'_> {
+    fn drop(&mut self) {
+        if let Some(own) = &self.1 {
+            self.0.lock().take_if(|exception| exception == own);
+        }
+    }
+}
+
 /// A row of `system.replicas`.
 #[derive(Clone, Debug)]
 pub struct ReplicaStatus {
@@ -142,8 +153,7 @@ impl Replica {
 
     async fn reach_log_end(&self, patience: Duration, has_reached: fn(&State, u64) -> bool) -> Result<()> {
         self.bounded(patience, "catch up", async {
-            self.keeper().sync().await.map_err(keeper_error)?;
-            let end = log::end(&self.tree(), &self.layout)?;
+            let end = self.current_log_end().await?;
             self.until(|state| has_reached(state, end)).await;
             Ok(())
         })
@@ -229,6 +239,12 @@ impl Replica {
         }
     }
 
+    /// Past every entry that was committed before the call.
+    async fn current_log_end(&self) -> Result<u64> {
+        self.keeper().sync().await.map_err(keeper_error)?;
+        log::end(&self.tree(), &self.layout)
+    }
+
     fn covers(&self, name: &PartName) -> bool {
         self.storage.covering(name).is_some()
     }
@@ -238,7 +254,8 @@ impl Replica {
     }
 
     fn leads(&self, tree: &Tree, activation: &Activation) -> bool {
-        candidates(tree, &self.layout).first().is_some_and(|(path, _)| Some(path) == activation.candidacy.as_ref())
+        let own = activation.candidacy.lock().clone();
+        candidates(tree, &self.layout).first().is_some_and(|(path, _)| Some(path) == own.as_ref())
     }
 
     async fn bounded(&self, patience: Duration, goal: &str, work: impl Future<Output = Result<()>>) -> Result<()> {
@@ -248,20 +265,17 @@ impl Replica {
 
     /// Repeats background work until it succeeds, and meanwhile shows the operator why it does not.
     async fn persist<T, F: Future<Output = Result<T>>>(&self, goal: &str, mut attempt: impl FnMut() -> F) -> T {
-        let (started, mut shown, mut is_logged) = (Instant::now(), None, false);
+        let (started, mut shown, mut is_logged) = (Instant::now(), Shown(&self.last_exception, None), false);
         loop {
             match attempt().await {
-                Ok(value) => {
-                    self.last_exception.lock().take_if(|exception| Some(&*exception) == shown.as_ref());
-                    return value;
-                }
+                Ok(value) => return value,
                 Err(error) => {
                     let exception = format!("cannot {goal}: {}", error.message);
                     if !is_logged && started.elapsed() > REPORT_AFTER {
                         tracing::warn!(replica = self.layout.own_path(), "{exception}");
                         is_logged = true;
                     }
-                    *self.last_exception.lock() = Some(shown.insert(exception).clone());
+                    *self.last_exception.lock() = Some(shown.1.insert(exception).clone());
                     // A fault that lasts is tried less and less often.
                     sleep((started.elapsed() / 8).clamp(RETRY_DELAY / 4, 10 * RETRY_DELAY)).await;
                 }

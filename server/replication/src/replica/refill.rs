@@ -10,7 +10,7 @@ use futures::StreamExt;
 use rafthouse_common::durable;
 use rafthouse_keeper::{Op, Tree};
 use rafthouse_mergetree::Source;
-use rafthouse_types::Result;
+use rafthouse_types::{Result, bail};
 
 use super::donors::{cover_in, nobody_has};
 use super::{Activation, Replica};
@@ -41,7 +41,7 @@ impl Replica {
     /// Whether the entry that this replica needs next has been trimmed.
     pub(super) fn is_behind_the_log(&self, tree: &Tree) -> Result<bool> {
         let Some(applied) = self.state.borrow().cursor.as_ref().map(|cursor| cursor.applied) else { return Ok(false) };
-        Ok(applied < log::end(tree, &self.layout)? && !tree.exists(&self.layout.log_entry(applied)))
+        log::is_trimmed(tree, &self.layout, applied)
     }
 
     pub(super) async fn begin_refill(&self) -> Result<()> {
@@ -57,8 +57,10 @@ impl Replica {
     pub(super) async fn refill(self: &Arc<Self>, activation: &Activation) {
         tracing::info!(replica = self.layout.own_path(), "refilling a replica");
         loop {
-            let (checkpoint, end) = self.persist("read a checkpoint", || async { self.refill_goal() }).await;
+            let checkpoint = self.persist("refill", || async { self.refill_goal() }).await;
             self.persist("refill", || self.fetch_lacking(&checkpoint)).await;
+            // Read only now: what was fetched may have rows of later commits, which a read must show whole.
+            let end = self.persist("refill", || self.current_log_end()).await;
             self.state.send_modify(|state| state.cursor = Some(checkpoint.cursor));
             // A lost replica does not hold back trimming. If that has passed it, the next round has less to fetch.
             self.follow(end).await;
@@ -68,9 +70,13 @@ impl Replica {
         }
     }
 
-    fn refill_goal(&self) -> Result<(Checkpoint, u64)> {
+    fn refill_goal(&self) -> Result<Checkpoint> {
         let (tree, layout) = (self.tree(), &self.layout);
-        Ok((Checkpoint::newest(&tree, layout, &Roster::read(&tree, layout)?.replicas)?, log::end(&tree, layout)?))
+        let newest = Checkpoint::newest(&tree, layout, &Roster::read(&tree, layout)?.replicas)?;
+        if log::is_trimmed(&tree, layout, newest.cursor.applied)? {
+            bail!(ALL_REPLICAS_LOST, "Every replica that had all the table's rows has been dropped");
+        }
+        Ok(newest)
     }
 
     async fn fetch_lacking(&self, goal: &Checkpoint) -> Result<()> {

@@ -1,10 +1,12 @@
 //! What the leader removes from the keeper: old log entries and old block ids.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
-use rafthouse_keeper::{Op, Tree};
+use rafthouse_keeper::{Op, Tree, Zxid};
 use rafthouse_mergetree::Settings;
 use rafthouse_types::Result;
+use tokio::time::Instant;
 
 use crate::layout::Layout;
 use crate::log;
@@ -52,19 +54,38 @@ fn first_expired(ages: &[Duration], settings: &Settings) -> usize {
     let younger_than = |limit: Duration| ages.partition_point(|age| *age < limit);
     let window = usize::try_from(settings.replicated_deduplication_window).unwrap_or(usize::MAX);
     let by_time = younger_than(Duration::from_secs(settings.replicated_deduplication_window_seconds));
-    by_time.min(window).max(younger_than(BLOCK_AGE_MIN))
+    by_time.min(window)
 }
 
-/// Ages are counted back from the latest commit, plus the `idle` time that the caller has seen pass since. No clock
-/// that is wrong now can then expire an id.
-pub fn trim_blocks(tree: &Tree, layout: &Layout, settings: &Settings, idle: Duration) -> Vec<Op> {
+/// When the leader saw which commit as the latest. Its monotonic clock proves an age, as no znode's time can.
+#[derive(Default)]
+pub struct Sightings {
+    young: VecDeque<(Instant, Zxid)>,
+    old: Zxid,
+}
+
+impl Sightings {
+    /// Gives the zxid up to which commits are older than [`BLOCK_AGE_MIN`].
+    pub fn advance(&mut self, now: Instant, latest: Zxid) -> Zxid {
+        self.young.push_back((now, latest));
+        while let Some((_, zxid)) = self.young.pop_front_if(|(seen, _)| now - *seen >= BLOCK_AGE_MIN) {
+            self.old = zxid;
+        }
+        self.old
+    }
+}
+
+/// Ages are counted back from the latest commit, plus the `idle` time that the caller has seen pass since. Whatever
+/// the clocks did, an id stays unless its zxid is at most `old`.
+pub fn trim_blocks(tree: &Tree, layout: &Layout, settings: &Settings, idle: Duration, old: Zxid) -> Vec<Op> {
     let (path, latest) = (layout.table("blocks"), tree.stat(&layout.table("quorum/status")).unwrap_or_default().mtime);
     let age = |created: i64| idle + Duration::from_millis(latest.saturating_sub(created).max(0) as u64);
-    let mut blocks: Vec<_> = tree.children_from(&path, "").map(|(name, _, stat)| (age(stat.ctime), name)).collect();
+    let mut blocks: Vec<_> =
+        tree.children_from(&path, "").map(|(name, _, stat)| (age(stat.ctime), stat.czxid, name)).collect();
     blocks.sort_unstable();
-    let ages: Vec<_> = blocks.iter().map(|(age, _)| *age).collect();
-    let expired = &blocks[first_expired(&ages, settings)..];
-    expired.iter().map(|(_, name)| Op::delete_if_present(format!("{path}/{name}"))).collect()
+    let ages: Vec<_> = blocks.iter().map(|(age, ..)| *age).collect();
+    let expired = blocks[first_expired(&ages, settings)..].iter().filter(|(_, zxid, _)| *zxid <= old);
+    expired.map(|(.., name)| Op::delete_if_present(format!("{path}/{name}"))).collect()
 }
 
 #[cfg(test)]
@@ -95,9 +116,17 @@ mod tests {
 
     #[test]
     fn a_block_id_lasts_five_minutes_at_least() {
+        let (start, mut sightings) = (Instant::now(), Sightings::default());
+        let seen = [(0, 10), (30, 20), (299, 30), (300, 40), (329, 50), (900, 60)];
+        let old = seen.map(|(seconds, zxid)| sightings.advance(start + Duration::from_secs(seconds), zxid));
+        assert_eq!(old, [0, 0, 0, 10, 10, 50]);
+    }
+
+    #[test]
+    fn a_block_id_expires_by_the_narrower_window() {
         let ages = [1, 299, 301, 302, 3_601].map(Duration::from_secs);
         for (window, seconds, first) in
-            [(10_000, 3_600, 4), (3, 3_600, 3), (1, 3_600, 2), (10_000, 1, 2), (9, 9_999, 5)]
+            [(10_000, 3_600, 4), (3, 3_600, 3), (1, 3_600, 1), (10_000, 1, 0), (9, 9_999, 5)]
         {
             let settings = Settings {
                 replicated_deduplication_window: window,
