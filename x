@@ -13,6 +13,7 @@ usage: ./x COMMAND [ARGUMENTS]
   demo     build, then run three nodes with sample rows until Ctrl-C
   test     run every test, Rust and Python
   pytest   run only the Python tests; takes pytest's arguments
+  simulate run the seeded simulation; SEEDS=7 or SEEDS=0..2000 chooses the seeds
   record   record the expected output of SQL scripts from real ClickHouse
   lint     check formatting, lints and types
   chaos    test a real cluster under faults; see ./x chaos --help
@@ -101,6 +102,12 @@ build() {
   cargo build --workspace --locked "$@"
 }
 
+# The simulation has flags and features of its own, so it has a profile, and thus a folder, of its own too.
+cargo_for_simulation() {
+  RUSTFLAGS="${RUSTFLAGS:-} --cfg simulation --cfg tokio_unstable" \
+    cargo "$1" --package rafthouse-simulation --profile simulation --locked "${@:2}"
+}
+
 command=${1:-help}
 shift || true
 case $command in
@@ -112,6 +119,7 @@ test)
   (($# == 0)) || fail "test takes no arguments; ./x pytest does"
   set_up_rust
   cargo test --workspace --locked
+  ./x simulate
   exec ./x pytest
   ;;
 pytest)
@@ -122,6 +130,12 @@ pytest)
   build
   exec "$venv/bin/python" -m pytest "$@"
   ;;
+simulate)
+  set_up_rust
+  # Its files are never really synced, and are quickest in memory.
+  if [[ -w /dev/shm ]]; then export TMPDIR=/dev/shm; fi
+  cargo_for_simulation test -- --nocapture --test-threads 1 "$@"
+  ;;
 record)
   set_up_python
   exec "$venv/bin/python" -m tests.sql.record "$@"
@@ -131,6 +145,7 @@ lint)
   set_up_rust
   cargo fmt --all --check
   cargo clippy --workspace --locked --all-targets -- -D warnings
+  cargo_for_simulation clippy --all-targets -- -D warnings
   "$venv/bin/ruff" check
   "$venv/bin/ruff" format --check
   "$venv/bin/mypy"

@@ -72,7 +72,10 @@ impl Watches {
         }
     }
 
+    /// In the order of the paths, so that a simulation can repeat it.
     pub fn fire_all(&self) {
-        self.shallow.values().chain(self.recursive.values()).flatten().for_each(|signal| signal.notify_one());
+        let mut all: Vec<_> = self.shallow.iter().chain(&self.recursive).collect();
+        all.sort_by_key(|(path, _)| *path);
+        all.into_iter().flat_map(|(_, signals)| signals).for_each(|signal| signal.notify_one());
     }
 }
