@@ -82,7 +82,7 @@ pub(crate) enum Call {
     Appends,
     /// [`ToLeader`] and [`FromLeader`] messages follow.
     Link,
-    /// A snapshot's frames follow. Answered with the receiver's vote.
+    /// A snapshot's frames follow. Answered with `None` now and then while it is saved, then with the receiver's vote.
     Snapshot(VoteRecord),
     Vote(VoteRequest<Types>),
     PreVote(VoteRequest<Types>),

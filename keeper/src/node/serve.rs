@@ -1,6 +1,7 @@
 //! Answers other keepers.
 
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -76,7 +77,8 @@ async fn admit(node: &Node, caller: &Caller, to: NodeId, call: &Call) -> io::Res
         return Ok(Err("is another node than the member that had this address".into()));
     }
     // A caller that knows this node's id has it in its member list.
-    let own = node.identity.settle(caller.cluster, [].into()).await?;
+    let own = node.identity.settle(caller.cluster, [].into()).await;
+    let own = own.inspect_err(|error| node.shared.fail(error.to_string()))?;
     if own != caller.cluster {
         if caller.replaced.contains(&own) {
             node.shared.fail(SUPERSEDED.into());
@@ -114,8 +116,15 @@ async fn answer(node: &Node, call: Call, mut connection: Connection) -> io::Resu
             // Loaded before Raft hears of it, so that a broken transfer costs only a retry.
             let meta = timeout(TRANSFER_IDLE_MAX, read_meta(reader)).await??;
             let snapshot = Snapshot { meta, snapshot: SnapshotData::Loaded(Box::new(load(reader).await?.0)) };
-            let response = raft.install_full_snapshot(vote.into(), snapshot).await.map_err(io::Error::other)?;
-            writer.send(&VoteRecord::from(response.vote)).await
+            let mut installed = pin!(raft.install_full_snapshot(vote.into(), snapshot));
+            loop {
+                match timeout(ANSWER_TIME_MAX, &mut installed).await {
+                    Ok(done) => {
+                        return writer.send(&Some(VoteRecord::from(done.map_err(io::Error::other)?.vote))).await;
+                    }
+                    Err(_) => writer.send(&None::<VoteRecord>).await?,
+                }
+            }
         }
     }
 }

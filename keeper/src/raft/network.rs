@@ -78,9 +78,18 @@ impl Remote {
             writer.queue_bytes(&chunk)?;
             timeout(TRANSFER_IDLE_MAX, writer.flush()).await??;
             if chunk.is_empty() {
-                return Ok(timeout(INSTALL_TIME_MAX, reader.receive::<VoteRecord>()).await??.into());
+                break;
             }
         }
+        // A receiver that loses power closes nothing, so only its silence tells.
+        let installed = async {
+            loop {
+                if let Some(vote) = timeout(TRANSFER_IDLE_MAX, reader.receive::<Option<VoteRecord>>()).await?? {
+                    return Ok(vote.into());
+                }
+            }
+        };
+        timeout(INSTALL_TIME_MAX, installed).await?
     }
 }
 

@@ -13,15 +13,18 @@ use crate::world::World;
 
 const SECOND: Duration = Duration::from_secs(1);
 
-/// Runs on a cluster at rest. It has three nodes, or four.
-fn script(steps: impl AsyncFnOnce(&World, &Clients<'_>) + Send) {
-    let tell = || {
-        play(1, async |cluster, clients| {
-            settle(&cluster.world).await;
-            steps(&cluster.world, clients).await;
-        })
-    };
+/// The seed gives three nodes, which save snapshots often.
+fn script_from_the_start(steps: impl AsyncFnOnce(&World, &Clients<'_>) + Send) {
+    let tell = || play(1, async |cluster, clients| steps(&cluster.world, clients).await);
     crate::runner::on_new_thread("script".into(), tell).expect("the script has failed");
+}
+
+/// Runs on a cluster at rest.
+fn script(steps: impl AsyncFnOnce(&World, &Clients<'_>) + Send) {
+    script_from_the_start(async |world, clients| {
+        settle(world).await;
+        steps(world, clients).await;
+    });
 }
 
 async fn insert(clients: &Clients<'_>, node: Node, partitions: &[u8]) {
@@ -127,6 +130,30 @@ fn a_retry_waits_for_the_only_holder_of_its_rows() {
         assert_eq!(clients.send(&statement, 1).await, Outcome::Unknown);
         settle(world).await;
         assert_eq!(clients.send(&statement, 1).await, Outcome::Duplicate);
+        recovery(world, clients).await;
+    });
+}
+
+#[test]
+fn a_keeper_whose_log_fails_as_it_is_admitted_stops() {
+    script_from_the_start(async |world, clients| {
+        let fail = |world: &World, _| world.machines[1].fails_log_syncs.set(true);
+        assert_eq!(world.at("founding the cluster", PATIENCE, fail).await, Some(0));
+        assert!(world.within(PATIENCE, || !world.machines[1].is_up()).await, "it runs on without a log");
+        world.machines[1].fails_log_syncs.set(false);
+        recovery(world, clients).await;
+    });
+}
+
+#[test]
+fn a_keeper_that_loses_power_before_it_confirms_a_snapshot_catches_up() {
+    script(async |world, clients| {
+        world.strike(2, Death::Kill, 30 * SECOND);
+        for _ in 0..100 {
+            insert(clients, 0, &[0]).await;
+        }
+        let cut_power = |world: &World, node| world.strike(node, Death::PowerCut, SECOND);
+        assert_eq!(world.at("caught up by the leader's snapshot", PATIENCE, cut_power).await, Some(2));
         recovery(world, clients).await;
     });
 }
