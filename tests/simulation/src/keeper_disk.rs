@@ -45,6 +45,7 @@ pub struct KeeperDisk {
     /// The writes that lead from `synced` to `written`.
     unsynced: Vec<Vec<Change>>,
     snapshot: Option<Vec<u8>>,
+    peers: Option<Vec<String>>,
 }
 
 impl KeeperDisk {
@@ -65,6 +66,7 @@ pub struct SimulatedStore {
     node: Node,
     writes: mpsc::UnboundedSender<Write>,
     syncs: Arc<AtomicU64>,
+    peers_at_start: Option<Vec<String>>,
 }
 
 impl SimulatedStore {
@@ -73,7 +75,8 @@ impl SimulatedStore {
         // RocksDB makes what it recovers durable.
         on_disk(node, KeeperDisk::sync).ok();
         tokio::spawn(write_all(node, waiting, syncs.clone()));
-        Arc::new(Self { node, writes, syncs })
+        let peers_at_start = on_disk(node, |disk| disk.peers.clone()).ok().flatten();
+        Arc::new(Self { node, writes, syncs, peers_at_start })
     }
 }
 
@@ -161,6 +164,15 @@ impl Store for SimulatedStore {
         on_disk(self.node, |disk| disk.snapshot = Some(file))?;
         pause().await;
         Ok(size as u64)
+    }
+
+    fn remembered_peers(&self) -> Option<Vec<String>> {
+        self.peers_at_start.clone()
+    }
+
+    async fn remember_peers(&self, addresses: Vec<String>) -> io::Result<()> {
+        pause().await;
+        on_disk(self.node, |disk| disk.peers = Some(addresses))
     }
 
     async fn open_snapshot(&self) -> io::Result<Option<FrameReader>> {

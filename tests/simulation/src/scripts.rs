@@ -125,6 +125,8 @@ fn a_retry_waits_for_the_only_holder_of_its_rows() {
         let statement = clients.statement_in(&[0, 1], Quorum::Exactly(1), 3 * SECOND);
         world.machines[1..].iter().for_each(|machine| machine.room.set(Some(0)));
         assert_eq!(clients.send(&statement, 0).await, Outcome::Stored);
+        // The stage that is still on its way to the peers must find their disks full.
+        world.sleep(SECOND).await;
         world.strike(0, Death::PowerCut, 10 * SECOND);
         world.machines.iter().for_each(|machine| machine.room.set(None));
         assert_eq!(clients.send(&statement, 1).await, Outcome::Unknown);
