@@ -1,7 +1,6 @@
 //! A request's body, which the engine reads and which can be drained after an error.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream};
 use bytes::Bytes;
@@ -11,8 +10,7 @@ use rafthouse_types::{Result, bail};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-/// ClickHouse's `http_receive_timeout` is 30 s. A pipeline that feeds an insert may pause for longer.
-const SILENCE_MAX: Duration = Duration::from_secs(300);
+use super::SILENCE_MAX;
 
 /// Empty once it has ended or failed.
 #[derive(Clone)]

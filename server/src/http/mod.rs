@@ -6,6 +6,7 @@ mod request;
 mod response;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -24,6 +25,9 @@ use self::response::Answer;
 use crate::node::Node;
 
 const OK: &str = "Ok.\n";
+
+/// How long a client may neither send its body nor read its result. ClickHouse allows 30 s, which a pipeline may exceed.
+const SILENCE_MAX: Duration = Duration::from_secs(300);
 
 struct Service {
     node: Arc<Node>,

@@ -1,8 +1,9 @@
 //! Turns a statement's outcome into a response, with the headers that ClickHouse's clients read.
 
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
@@ -10,11 +11,14 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use rafthouse_sql::{Batches, CLICKHOUSE_VERSION, Output, Progress};
 use rafthouse_types::format::Encoder;
-use rafthouse_types::{Error, Result};
-use tokio::sync::oneshot;
+use rafthouse_types::{Error, Result, error};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::SILENCE_MAX;
 
 const PLAIN_TEXT: &str = "text/plain; charset=UTF-8";
 const CHUNK_SIZE: usize = 256 << 10;
@@ -66,7 +70,7 @@ impl Answer {
         let rest = stream::try_unfold(printer, |mut printer| async {
             if printer.batches.is_none() { Ok(None) } else { Ok(Some((printer.print(CHUNK_SIZE).await?, printer))) }
         });
-        let rest = rest.flat_map(move |chunk: Result<Bytes>| match chunk {
+        let rest = while_read(rest, SILENCE_MAX).flat_map(move |chunk: Result<Bytes>| match chunk {
             Ok(chunk) => stream::iter([Ok(chunk)]).boxed(),
             Err(error) => break_off(&error, &tag),
         });
@@ -125,6 +129,25 @@ impl Printer {
     }
 }
 
+/// Drops `chunks`, and with them the query's memory and parts, once the client has stopped reading.
+fn while_read(
+    chunks: impl Stream<Item = Result<Bytes>> + Send + 'static,
+    patience: Duration,
+) -> impl Stream<Item = Result<Bytes>> {
+    let (sender, mut receiver) = mpsc::channel(1);
+    let forward = AbortOnDropHandle::new(tokio::spawn(async move {
+        let mut chunks = pin!(chunks);
+        while let Some(chunk) = chunks.try_next().await? {
+            let sent = sender.send_timeout(chunk, patience).await;
+            sent.map_err(|_| error!(SOCKET_TIMEOUT, "The client read nothing for {patience:?}"))?;
+        }
+        Ok(())
+    }));
+    let outcome = forward.map(|ended| ended.unwrap_or_else(|cause| Err(error!(LOGICAL_ERROR, "{cause}"))));
+    let failure = stream::once(outcome).filter_map(async |outcome| outcome.err().map(Err));
+    stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).chain(failure)
+}
+
 fn exception_text(error: &Error) -> String {
     format!("{error} (version {CLICKHOUSE_VERSION})\n")
 }
@@ -148,4 +171,21 @@ fn break_off(error: &Error, tag: &str) -> BoxStream<'static, io::Result<Bytes>> 
         Err(io::Error::other("the statement failed"))
     };
     stream::iter([Ok(Bytes::from_owner(Tracked(text, sent)))]).chain(stream::once(cut)).boxed()
+}
+
+#[cfg(test)]
+mod tests {
+    use rafthouse_types::Code;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_query_whose_result_is_not_read_is_dropped_and_ends_in_an_error() {
+        let (held, dropped) = oneshot::channel::<()>();
+        let endless = stream::unfold(held, async |held| Some((Ok(Bytes::new()), held)));
+        let chunks = while_read(endless, Duration::from_millis(1));
+        dropped.await.unwrap_err();
+        let codes: Vec<_> = chunks.map(|chunk| chunk.err().map(|error| error.code)).collect().await;
+        assert_eq!(codes, [None, Some(Code::SOCKET_TIMEOUT)]);
+    }
 }
