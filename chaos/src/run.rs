@@ -11,6 +11,7 @@ use futures::future::{join_all, try_join_all};
 use tokio::time::{Instant, sleep};
 
 use crate::catalog::{Fault, System, Workload};
+use crate::checkers;
 use crate::clients::{PATIENCE, patiently};
 use crate::cluster::{self, Cluster, FOUNDERS};
 use crate::faults::{self, Means};
@@ -145,5 +146,11 @@ async fn torment(
         service.with_context(|| format!("the cluster did not serve again after {fault}"))?;
         sleep(CALM).await;
     }
+    // On a busy machine the calm may be too short for some workload. One that never resumes fails by its checker.
+    let healed = run.last_healed();
+    let has_resumed = |workload: &Workload| {
+        clock.inspect(|all| checkers::has_resumed(all.iter().filter(|it| it.workload == *workload), healed))
+    };
+    let _judged_later = patiently(async || run.workloads.iter().all(has_resumed).then_some(()).context("stuck")).await;
     cluster.await_service().await.context("the cluster stopped serving after the last fault")
 }

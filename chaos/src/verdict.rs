@@ -80,7 +80,7 @@ impl Verdict {
         if run.skipped.is_empty() && (run.faults.is_empty() || run.workloads.is_empty()) {
             problems.push("the run had no fault or no workload".into());
         }
-        let workloads = run.workloads.iter().map(|it| judge(*it, &history.of(*it))).collect();
+        let workloads = run.workloads.iter().map(|it| judge(*it, &history.of(*it), run.last_healed())).collect();
         Verdict { workloads, problems, skipped: run.skipped.clone() }
     }
 
@@ -95,10 +95,10 @@ impl Verdict {
     }
 }
 
-fn judge(workload: Workload, operations: &[&Operation]) -> WorkloadVerdict {
+fn judge(workload: Workload, operations: &[&Operation], healed: Micros) -> WorkloadVerdict {
     let succeeded = operations.iter().filter(|it| it.succeeded()).count();
     let failed = operations.iter().filter(|it| it.failed()).count();
-    let (unknown, judgement) = (operations.len() - succeeded - failed, checkers::check(workload, operations));
+    let (unknown, judgement) = (operations.len() - succeeded - failed, checkers::check(workload, operations, healed));
     WorkloadVerdict { workload, succeeded, failed, unknown, outages: outages(operations), judgement }
 }
 
@@ -181,7 +181,7 @@ mod tests {
         assert_eq!(judged(|_| ()).0, Status::Passed);
         assert_fails(|it| it.operations[0] = unknown(0, 1, Call::Add { id: 1 }), "no write succeeded");
         assert_fails(|it| it.operations.truncate(2), "no operation after the faults");
-        assert_fails(|it| drop(it.operations.remove(1)), "no read during the faults");
+        assert_fails(|it| drop(it.operations.remove(1)), "no read after the last fault");
         assert_fails(|it| it.run.injections[0].took_effect = false, "kill never took effect");
         assert_fails(|it| it.run.faults.clear(), "no fault");
     }

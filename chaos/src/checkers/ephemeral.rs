@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use super::{Judgement, members, violation};
 use crate::history::{Call, Operation};
 
+/// Once the faults are over, a silent session must expire within this many timeouts. Each election renews it.
+const EXPIRY_TIMEOUTS_MAX: u64 = 4;
+
 #[derive(Default)]
 struct Life<'a> {
     create: Option<&'a Operation>,
@@ -29,6 +32,16 @@ pub fn check(operations: &[&Operation]) -> Judgement {
     let lists: Vec<_> = operations.iter().copied().filter(|it| members(it).is_some()).collect();
     for (id, life) in &lives {
         check_life(*id, life, &lists)?;
+    }
+    let calm_since = operations.iter().find(|it| it.is_final).map_or(u64::MAX, |it| it.start);
+    for &list in lists.iter().filter(|it| it.is_final) {
+        let is_overdue = |id: &i64| {
+            let timeout_ms = lives.get(id).map_or(0, |life| life.timeout_ms);
+            list.start.saturating_sub(calm_since) > timeout_ms.saturating_mul(1000 * EXPIRY_TIMEOUTS_MAX)
+        };
+        if let Some(id) = members(list).and_then(|ids| ids.iter().find(is_overdue)) {
+            return violation(format!("{id} outlived its silent session, with no fault to excuse it"), [list]);
+        }
     }
     match lists.iter().rfind(|it| it.is_final).and_then(|list| Some((members(list)?.iter().next()?, *list))) {
         Some((id, list)) => violation(format!("{id} outlived its session"), [list]),
@@ -87,5 +100,7 @@ mod tests {
         assert_rejects(check, &life(&[done(4, 5, Call::CloseSession { id: 1 }), listed(6, 7, &[1])]), "ended", &[4, 6]);
         assert_rejects(check, &life(&[listed(5000, 5001, &[]), listed(6000, 6001, &[1])]), "ended", &[5000, 6000]);
         assert_rejects(check, &life(&[last(listed(9000, 9001, &[1]))]), "outlived", &[9000]);
+        let slow = [(9000, &[1][..]), (26_000, &[1]), (27_000, &[])].map(|(at, ids)| last(listed(at, at + 1, ids)));
+        assert_rejects(check, &life(&slow), "silent session", &[26_000]);
     }
 }

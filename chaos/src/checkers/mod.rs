@@ -13,7 +13,7 @@ mod set;
 mod watch;
 
 use crate::catalog::Workload;
-use crate::history::{Ids, Operation, Reply};
+use crate::history::{Ids, Micros, Operation, Reply};
 
 /// Why a history is not accepted, and the fewest operations that show it.
 #[derive(Debug)]
@@ -24,7 +24,8 @@ pub struct Violation {
 
 pub type Judgement = Result<(), Violation>;
 
-pub fn check(workload: Workload, operations: &[&Operation]) -> Judgement {
+/// `healed` is when the last fault ended.
+pub fn check(workload: Workload, operations: &[&Operation], healed: Micros) -> Judgement {
     let has_written = operations.iter().any(|it| !it.is_final && it.call.is_write() && it.succeeded());
     require(has_written, "write")?;
     match workload {
@@ -44,7 +45,13 @@ pub fn check(workload: Workload, operations: &[&Operation]) -> Judgement {
         Workload::Merges => merges::check(operations),
     }?;
     require(operations.iter().any(|it| it.is_final && it.succeeded()), "operation after the faults")?;
-    require(operations.iter().any(|it| !it.is_final && it.succeeded() && is_observation(it)), "read during the faults")
+    require(has_resumed(operations.iter().copied(), healed), "write or no read after the last fault")
+}
+
+/// Whether the clients that lived through the faults have both written and read since `healed`.
+pub fn has_resumed<'a>(operations: impl Iterator<Item = &'a Operation> + Clone, healed: Micros) -> bool {
+    let later = operations.filter(|it| it.start >= healed && !it.is_final && it.succeeded());
+    later.clone().any(|it| it.call.is_write()) && later.clone().any(is_observation)
 }
 
 /// Whether it told its client anything that a checker could find fault with.
@@ -88,6 +95,20 @@ impl<'a> Completions<'a> {
     fn before(&mut self, later: &Operation) -> impl Iterator<Item = &'a Operation> {
         let start = later.start;
         std::iter::from_fn(move || self.pending.pop_if(|it| it.end < start))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::testing::*;
+    use super::*;
+    use crate::history::Call;
+
+    #[test]
+    fn clients_that_get_nothing_done_after_the_faults_fail_the_run() {
+        let history = [done(0, 1, Call::Add { id: 1 }), listed(2, 3, &[1]), last(listed(8, 9, &[1]))];
+        assert!(check(Workload::Set, &history.each_ref(), 0).is_ok());
+        assert!(check(Workload::Set, &history.each_ref(), 2).unwrap_err().explanation.contains("last fault"));
     }
 }
 

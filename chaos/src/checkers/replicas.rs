@@ -29,7 +29,7 @@ pub fn check(operations: &[&Operation]) -> Judgement {
             return violation("two replicas end with different parts", [first, read]);
         }
     }
-    require(ends.len() > 1, "comparison of replicas")
+    require(ends.len() > 1 && !ends[0].1.is_empty(), "comparison of replicas")
 }
 
 #[cfg(test)]

@@ -6,15 +6,21 @@ use crate::history::{Call, Ids, Operation, Reply};
 
 pub fn check(operations: &[&Operation]) -> Judgement {
     let attempts = |id| operations.iter().copied().filter(move |it| it.call == Call::Add { id });
-    let allowed: Ids = operations.iter().filter(|it| !it.failed()).filter_map(|it| added(it)).collect();
+    let mut lists: Vec<_> = operations.iter().filter_map(|it| Some((*it, members(it)?))).collect();
+    lists.sort_by_key(|(list, _)| list.end);
+    let (mut unsent, mut allowed) = (operations.iter().filter(|it| !it.failed()).peekable(), Ids::default());
+    for (list, ids) in lists {
+        let sent = std::iter::from_fn(|| unsent.next_if(|it| it.start <= list.end));
+        allowed.add(&sent.filter_map(|it| added(it)).collect());
+        if let Some(id) = ids.first_not_in(&allowed) {
+            return violation(format!("{id} is there, but was refused or never sent"), attempts(id).chain([list]));
+        }
+    }
     let (mut completions, mut required) = (Completions::of(operations), Ids::default());
     for &list in operations {
         let Some(Reply::Members { ids, miscounted }) = list.reply() else { continue };
         if let Some(&(id, found, inserted)) = miscounted.first() {
             return violation(format!("{id} is there with {found} rows, not {inserted}"), attempts(id).chain([list]));
-        }
-        if let Some(id) = ids.first_not_in(&allowed) {
-            return violation(format!("{id} is there, but was refused or never sent"), attempts(id).chain([list]));
         }
         if list.call != (Call::List { fresh: true }) {
             continue;
@@ -65,6 +71,7 @@ mod tests {
     fn a_refused_or_invented_member_is_rejected() {
         assert_rejects(check, &[failed(0, 1, ADD), listed(2, 3, &[1])], "was refused", &[0, 2]);
         assert_rejects(check, &[listed(2, 3, &[9])], "never sent", &[2]);
+        assert_rejects(check, &[failed(0, 1, ADD), listed(2, 3, &[1]), done(4, 5, ADD)], "was refused", &[0, 2, 4]);
     }
 
     #[test]

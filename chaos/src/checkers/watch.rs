@@ -27,6 +27,9 @@ pub fn check_polls(operations: &[&Operation]) -> Judgement {
 /// While a connection lasts, its persistent watch reports each sequential child, once and in order.
 pub fn check_events(operations: &[&Operation]) -> Judgement {
     for &event in operations {
+        if matches!(event.call, Call::Event { .. }) && event.reply() == Some(&Reply::Done) {
+            return violation("an acknowledged change brought no event on an unbroken connection", [event]);
+        }
         if let (Call::Event { after: Some(after) }, Some(number)) = (event.call, event.number())
             && after.checked_add(1) != Some(number)
         {
@@ -59,6 +62,7 @@ mod tests {
         let event = |after, number| [ok(0, 1, Call::Event { after }, Reply::Number(number))];
         assert_accepts(check_events, &event(None, 9));
         assert_accepts(check_events, &event(Some(8), 9));
+        assert_rejects(check_events, &[done(0, 1, Call::Event { after: None })], "no event", &[0]);
         for number in [7, 8, 10] {
             assert_rejects(check_events, &event(Some(8), number), "followed", &[0]);
         }

@@ -67,7 +67,9 @@ impl Cluster {
         let mut command = Command::new("java");
         command.args(["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]);
         command.args(["-Djava.net.preferIPv4Stack=true", "-Dzookeeper.jmx.log4j.disable=true", "-cp"]);
-        command.arg(&self.options.program).arg("org.apache.zookeeper.server.quorum.QuorumPeerMain");
+        // Without a binding for SLF4J, it logs nothing.
+        let class_path = format!("{}:/usr/share/java/slf4j-simple.jar", self.options.program.display());
+        command.arg(class_path).arg("org.apache.zookeeper.server.quorum.QuorumPeerMain");
         command.arg(self.file(node, "cfg"));
         Ok(command)
     }

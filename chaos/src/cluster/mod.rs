@@ -132,6 +132,13 @@ impl Cluster {
 
     /// Signals all before waiting for any, so that none has time to react. Tells whether all were running.
     pub async fn end(&self, nodes: &[usize], signal: libc::c_int) -> Result<bool> {
+        if let Some(exit) = nodes.iter().filter(|node| **node < FOUNDERS).find_map(|node| self.exit_of(*node)) {
+            anyhow::bail!(exit);
+        }
+        self.end_any(nodes, signal).await
+    }
+
+    async fn end_any(&self, nodes: &[usize], signal: libc::c_int) -> Result<bool> {
         let signalled = nodes.iter().filter(|node| self.signal(**node, signal)).count();
         for &node in nodes {
             let Some(Running { mut process, proxies }) = self.running.borrow_mut()[node].take() else { continue };
@@ -171,7 +178,7 @@ impl Cluster {
     /// Kills the nodes and unmounts their disks. Gives the paths that hold their data.
     pub async fn shut_down(self) -> Result<Vec<PathBuf>> {
         let nodes: Vec<_> = (0..NODES_MAX).collect();
-        self.kill(&nodes).await?;
+        self.end_any(&nodes, libc::SIGKILL).await?;
         let paths = nodes.iter().flat_map(|node| [self.home(*node), self.file(*node, "img")]);
         Ok(paths.filter(|path| path.exists()).collect())
     }

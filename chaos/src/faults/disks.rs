@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep};
 
 use super::{EVERY_NODE, Effect, Strike};
@@ -37,7 +37,11 @@ impl Strike<'_> {
             sleep(REFILL_INTERVAL).await;
         }
         self.cluster.on_disk(node, Disk::free).await?;
-        let sequel = if self.cluster.exit_of(node).is_some() { ", which stopped" } else { "" };
+        let exit = self.cluster.exit_of(node);
+        if let Some(crash) = exit.as_ref().filter(|exit| !exit.contains("(exit status: 1)")) {
+            bail!("{crash}");
+        }
+        let sequel = if exit.is_some() { ", which stopped" } else { "" };
         self.cluster.start(&[node]).await?;
         Ok(Effect { is_real, description: format!("filled the disk of {}{sequel}", node_name(node)) })
     }

@@ -20,6 +20,8 @@ use crate::cluster::{Cluster, FOUNDERS};
 
 /// Some faults end before an election, and some outlast a session.
 const HOLD_MS: Range<u64> = 1_000..7_000;
+/// One fault in four lasts so long that a table's leader is replaced while it still runs.
+const LONG_HOLD_MS: Range<u64> = 9_000..11_000;
 const NETWORK_FAULTS: [Fault; 5] = [Fault::Halves, Fault::IsolateLeader, Fault::Bridge, Fault::OneWay, Fault::Delay];
 const EVERY_NODE: [usize; FOUNDERS] = [0, 1, 2];
 
@@ -47,7 +49,7 @@ impl Fault {
     /// ZooKeeper gets the faults that it is meant to survive with no operator.
     pub fn applies_to(self, system: System) -> bool {
         use Fault::*;
-        let is_general = matches!(self, Kill | KillAll | Stop | Pause | PowerCut | Mix | MixPowerCut);
+        let is_general = matches!(self, Kill | KillAll | Stop | Pause | Mix);
         system == System::Rafthouse || is_general || NETWORK_FAULTS.contains(&self)
     }
 
@@ -131,6 +133,7 @@ pub async fn inflict(fault: Fault, cluster: &Cluster, mut random: Rng) -> Result
     // Many faults end by starting nodes, which must not hide that one had died.
     let exits: Vec<_> = EVERY_NODE.iter().filter_map(|node| cluster.exit_of(*node)).collect();
     ensure!(exits.is_empty(), "{}", exits.join("; "));
-    let hold = Duration::from_millis(random.u64(HOLD_MS));
+    let hold_ms = if random.u8(..4) == 0 { LONG_HOLD_MS } else { HOLD_MS };
+    let hold = Duration::from_millis(random.u64(hold_ms));
     Strike { cluster, random, hold }.alone(fault).await
 }

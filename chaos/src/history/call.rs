@@ -48,7 +48,8 @@ pub enum Call {
     Poll {
         armed: i64,
     },
-    /// The sequence number in a persistent watch's event, and in the one before it on this connection.
+    /// The sequence number in a persistent watch's event, and in the one before it on this connection. `Done` in
+    /// place of a number says that no event came for a change that the connection itself had made.
     Event {
         after: Option<i64>,
     },
@@ -66,6 +67,8 @@ pub enum Call {
     /// Sets several znodes to `id` in one transaction.
     Multi {
         id: i64,
+        /// Its last step cannot succeed.
+        is_doomed: bool,
     },
     /// Reads those znodes one after another.
     ReadEach,

@@ -89,6 +89,12 @@ pub struct Run {
     pub incidents: Vec<String>,
 }
 
+impl Run {
+    pub fn last_healed(&self) -> Micros {
+        self.injections.last().map_or(0, |it| it.healed)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct History {
     pub run: Run,
@@ -191,7 +197,7 @@ pub mod examples {
             injections: vec![kill],
             incidents: Vec::new(),
         };
-        History { run, operations: vec![done(0, 1, Call::Add { id: 1 }), listed(2, 3, &[1]), last(listed(5, 6, &[1]))] }
+        History { run, operations: vec![done(3, 3, Call::Add { id: 1 }), listed(4, 4, &[1]), last(listed(5, 6, &[1]))] }
     }
 }
 

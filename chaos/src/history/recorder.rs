@@ -23,6 +23,10 @@ impl Recorder {
         self.operations.borrow_mut().push(operation);
     }
 
+    pub fn inspect<T>(&self, look: impl FnOnce(&[Operation]) -> T) -> T {
+        look(&self.operations.borrow())
+    }
+
     pub fn finish(self) -> Vec<Operation> {
         self.operations.into_inner()
     }

@@ -44,10 +44,11 @@ impl Script for Multi {
             }
             Ok(multi.commit().await?)
         };
-        actor.tell(Call::Multi { id }, request).await
+        actor.tell(Call::Multi { id, is_doomed }, request).await
     }
 
     async fn finish(&self, actor: &mut Actor) -> Result<()> {
+        actor.session().await?.sync(PATHS[0]).await?;
         Ok(read_each(actor).await?)
     }
 }

@@ -48,6 +48,10 @@ impl Script for Rows {
     async fn finish(&self, actor: &mut Actor) -> Result<()> {
         for node in 0..FOUNDERS {
             actor.node = Some(node);
+            self.table.insert_here(actor).await?;
+        }
+        for node in 0..FOUNDERS {
+            actor.node = Some(node);
             let request = async {
                 self.table.sync(actor).await?;
                 self.count(actor).await

@@ -39,12 +39,22 @@ impl Table {
         Ok(())
     }
 
+    fn statement(&self, id: i64) -> String {
+        let rows = (0..self.rows).map(|piece| format!("{id}\t{piece}\t{}\n", piece % self.partitions));
+        format!("INSERT INTO {} FORMAT TabSeparated\n{}", self.name, rows.collect::<String>())
+    }
+
+    /// One attempt at a good batch, on the actor's node.
+    pub async fn insert_here(&self, actor: &Actor<'_>) -> Answer<()> {
+        let id = actor.next_id();
+        actor.tell(Call::Add { id }, http::query(actor.http(), DEADLINES, &self.statement(id))).await
+    }
+
     /// Inserts a batch, trying other replicas as a client would. Some batches are bad, and some are sent again
     /// although they were acknowledged.
     pub async fn insert(&self, actor: &mut Actor<'_>) -> Answer<()> {
         let id = actor.next_id();
-        let rows = (0..self.rows).map(|piece| format!("{id}\t{piece}\t{}\n", piece % self.partitions));
-        let mut sql = format!("INSERT INTO {} FORMAT TabSeparated\n{}", self.name, rows.collect::<String>());
+        let mut sql = self.statement(id);
         let mut settings = DEADLINES.to_owned();
         match actor.random.u8(..30) {
             0 => sql += "a last row\tthat is\tnot numbers\n",

@@ -86,13 +86,27 @@ async fn append(actor: &Actor<'_>, session: &Client) -> Answer<()> {
     Ok(session.delete(&sequential_child(STREAM, number), None).await?)
 }
 
-/// Records the next creation. A break of the connection clears `after`, since events are lost by design meanwhile.
-async fn next_creation(actor: &Actor<'_>, watch: &mut PersistentWatcher, after: &mut Option<i64>) -> Answer<()> {
+/// Records the next creation, or fails once the connection has broken: events are lost by design meanwhile.
+async fn next_creation(
+    actor: &Actor<'_>,
+    session: &Client,
+    watch: &mut PersistentWatcher,
+    after: &mut Option<i64>,
+) -> Answer<()> {
+    let mut is_owed = false;
     loop {
-        let event = timeout(ANSWER_TIME_MAX, watch.changed()).await.map_err(Failure::unexpected)?;
+        let Ok(event) = timeout(ANSWER_TIME_MAX, watch.changed()).await else {
+            if is_owed {
+                actor.record(actor.now(), Call::Event { after: *after }, Outcome::Succeeded(Reply::Done));
+                return Err(Failure::unexpected("no event"));
+            }
+            // The writer may be cut off. A change that this very connection makes must bring an event.
+            append(actor, session).await?;
+            is_owed = true;
+            continue;
+        };
         match event.event_type {
-            EventType::Session if event.session_state.is_terminated() => return Err(Failure::unexpected(event)),
-            EventType::Session => *after = None,
+            EventType::Session => return Err(Failure::unexpected(event)),
             EventType::NodeCreated => {
                 let number = parse_number(event.path.rsplit('/').next().unwrap_or_default())?;
                 let call = Call::Event { after: after.replace(number) };
@@ -119,9 +133,11 @@ impl Script for WatchStream {
             return answers.into_iter().collect();
         }
         let session = actor.session().await?;
+        // The client library does not set a persistent watch again when it reconnects, so each round has its own session.
+        actor.leave_session();
         let (mut watch, mut after) = (session.watch(STREAM, AddWatchMode::PersistentRecursive).await?, None);
         while !actor.is_over() {
-            next_creation(actor, &mut watch, &mut after).await?;
+            next_creation(actor, &session, &mut watch, &mut after).await?;
         }
         Ok(())
     }
@@ -130,6 +146,6 @@ impl Script for WatchStream {
         let session = actor.session().await?;
         let mut watch = session.watch(STREAM, AddWatchMode::PersistentRecursive).await?;
         append(actor, &session).await?;
-        Ok(next_creation(actor, &mut watch, &mut None).await?)
+        Ok(next_creation(actor, &session, &mut watch, &mut None).await?)
     }
 }
