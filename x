@@ -154,7 +154,8 @@ test)
   set_up_rust
   cargo test --workspace --locked
   ./x simulate
-  exec ./x pytest
+  # Many tests wait for timeouts, so more run at once than there are cores. A file's tests share their servers.
+  exec ./x pytest --numprocesses 4 --dist loadfile
   ;;
 pytest)
   set_up_python
