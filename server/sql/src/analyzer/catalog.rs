@@ -71,6 +71,11 @@ pub trait Source: Send + Sync {
         Vec::new()
     }
 
+    /// A read numbers them after [`Source::columns`]. `*` leaves them out, and a column or alias hides its namesake.
+    fn virtual_columns(&self) -> Vec<Column> {
+        Vec::new()
+    }
+
     /// A view is never read: its query takes its place.
     fn view(&self) -> Option<View<'_>> {
         None

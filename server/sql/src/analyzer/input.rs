@@ -14,6 +14,8 @@ pub(super) struct InputColumn {
     pub table: Option<usize>,
     /// Whether `*` stands for it.
     pub is_listed: bool,
+    /// Whether even `COLUMNS` leaves it out.
+    pub is_virtual: bool,
     /// Whether a `USING` column has taken its name.
     pub is_merged: bool,
     /// Whether a result column that is just this one is named with its table.
@@ -22,7 +24,8 @@ pub(super) struct InputColumn {
 
 impl InputColumn {
     pub fn new(name: impl Into<String>, term: TermId, table: Option<usize>) -> Self {
-        InputColumn { name: name.into(), term, table, is_listed: true, is_merged: false, keeps_qualifier: false }
+        let name = name.into();
+        InputColumn { name, term, table, is_listed: true, is_virtual: false, is_merged: false, keeps_qualifier: false }
     }
 }
 

@@ -134,6 +134,10 @@ impl Source for Readable {
         self.defaults(DefaultKind::Alias).map(|(column, expr)| (column.clone(), expr.clone())).collect()
     }
 
+    fn virtual_columns(&self) -> Vec<Column> {
+        self.storage.virtual_columns()
+    }
+
     fn view(&self) -> Option<View<'_>> {
         let table = self.table.as_ref()?;
         let TableSource::View { query, names } = table.definition().ok()?.source.as_ref()? else { return None };
@@ -160,7 +164,9 @@ impl Source for Readable {
     }
 
     async fn read(&self, columns: Vec<usize>, conditions: &[KeyCondition]) -> Result<Arc<dyn ExecutionPlan>> {
-        let schema = arrow_schema(columns.iter().map(|&index| &self.storage.columns()[index]));
+        let (stored, virtuals) = (self.storage.columns(), self.storage.virtual_columns());
+        let column = |&index: &usize| stored.get(index).unwrap_or_else(|| &virtuals[index - stored.len()]);
+        let schema = arrow_schema(columns.iter().map(column));
         self.storage.read(Read { scope: &self.scope, columns, schema, conditions, is_final: self.is_final }).await
     }
 }

@@ -42,7 +42,8 @@ use crate::settings::Settings;
 /// What a query wants of a table.
 pub struct Read<'a> {
     pub scope: &'a Arc<Scope>,
-    /// Indexes of [`Storage::columns`], in the order wanted. With none, batches carry only a row count.
+    /// Indexes of [`Storage::columns`] and then [`Storage::virtual_columns`], in the order wanted. With none, batches
+    /// carry only a row count.
     pub columns: Vec<usize>,
     /// The schema of those columns.
     pub schema: SchemaRef,
@@ -57,6 +58,12 @@ pub trait Storage: Send + Sync {
     fn engine(&self) -> &'static str;
 
     fn columns(&self) -> &[Column];
+
+    /// What a query can name besides [`Storage::columns`], such as `_part`. `*` leaves them out, and a column of the
+    /// table hides the one of its name.
+    fn virtual_columns(&self) -> Vec<Column> {
+        Vec::new()
+    }
 
     /// The keys by which a read can skip rows, each a list of expressions over the columns.
     fn keys(&self) -> Vec<Vec<Expr>> {

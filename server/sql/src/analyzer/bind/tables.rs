@@ -153,6 +153,18 @@ impl Binder<'_> {
                 ..InputColumn::new(name, field, Some(0))
             });
         }
+        let aliases = source.aliases();
+        for (Column { name, data_type }, index) in source.virtual_columns().into_iter().zip(columns.len()..) {
+            if input.unqualified(&name)?.is_none() && aliases.iter().all(|(alias, _)| alias.name != name) {
+                let field = self.terms.field(&name, data_type);
+                columns.push((index, field));
+                input.push(InputColumn {
+                    is_listed: false,
+                    is_virtual: true,
+                    ..InputColumn::new(name, field, Some(0))
+                });
+            }
+        }
         // The query's aliases mean nothing in the table's definition.
         let env = Env::default();
         let mut keys = Vec::new();
@@ -160,7 +172,7 @@ impl Binder<'_> {
             let mut resolver = Resolver::new(self, &env, &input);
             keys.push(key.iter().map(|element| resolver.resolve(element)).collect::<Result<_>>()?);
         }
-        for (Column { name, data_type }, expr) in source.aliases() {
+        for (Column { name, data_type }, expr) in aliases {
             let mut term = Resolver::new(self, &env, &input).resolve(&expr)?;
             if self.terms.type_of(term)? != data_type {
                 term = self.terms.cast(term, &data_type);

@@ -78,7 +78,8 @@ impl<'a> Resolver<'a, '_> {
         let mut matches = Vec::new();
         for (index, column) in input.columns.iter().enumerate() {
             let is_in_scope = if table.is_some() { column.table == table } else { !column.is_merged };
-            if !is_in_scope || !is_wanted(&column.name) || !(column.is_listed || pattern.is_some()) {
+            if !is_in_scope || column.is_virtual || !is_wanted(&column.name) || !(column.is_listed || pattern.is_some())
+            {
                 continue;
             }
             if self.is_naming
