@@ -44,5 +44,6 @@ pub use scan::ScanTask;
 pub use schema::{KeyExpr, Schema, escape_file_name, nested_name};
 pub use selector::{MergeCandidate, next_selection, plan_optimize, select_merge};
 pub use settings::Settings;
+pub use table::{Decisions, Share};
 pub use table::{Failure, MutationStatus, Revising, Source, Table};
 pub use transfer::{Export, Import};

@@ -106,7 +106,8 @@ impl Revising<'_> {
         let is_listed = self.conversions.is_some() || !home.schema.keeps_names_of(table.schema());
         let work = is_listed.then(|| Work::new(&home, &mutation));
 
-        let (late, mut journal) = self.claim_new_parts(|| table.journal.lock())?;
+        let (late, (_alone, mut journal)) =
+            self.claim_new_parts(|| (table.merges.joining.write(), table.journal.lock()))?;
         table.check_latest()?;
         self.convert(&late)?;
         let (number, revision) = (journal.next_block, home.schema.revision().number);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 use rafthouse_common::clock::{Clock, SystemClock};
 use rafthouse_types::{Code, Error, Result, bail};
 
@@ -17,13 +17,15 @@ use crate::{MergeOptions, NewPart, Part, PartName, next_selection, plan_optimize
 /// How long the sources of a failed merge are left alone, so that one bad part does not stop all merges.
 const REST: Duration = Duration::from_secs(30);
 /// Inserts that come within this time share one look at the parts.
-const INSERT_PAUSE: Duration = Duration::from_millis(10);
+pub const INSERT_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct Merges {
     pub state: Mutex<State>,
     /// Signalled when a claim ends.
     pub released: Condvar,
+    /// Read by each commit over several tables, whose staged parts must keep their types. Written by ALTER.
+    pub joining: RwLock<()>,
     stopped: AtomicBool,
     alarm: Mutex<Option<Alarm>>,
 }

@@ -8,6 +8,7 @@ mod attach;
 mod compaction;
 mod detached;
 mod history;
+mod joint;
 mod journal;
 mod local;
 mod mutations;
@@ -25,6 +26,7 @@ use rafthouse_types::{Result, bail};
 
 pub use self::alter::Revising;
 pub use self::history::Failure;
+pub use self::joint::{Decisions, Share};
 use self::journal::Journal;
 use self::local::Merges;
 pub use self::mutations::MutationStatus;

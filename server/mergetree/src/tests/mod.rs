@@ -4,6 +4,7 @@ mod alter;
 mod crash;
 mod damage;
 mod exchange;
+mod joint;
 mod layout;
 mod lifecycle;
 mod rows;
