@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from tests.bench import formats, keeper, large_tree, queries, systems
+from tests.bench import formats, keeper, large_tree, merges, queries, systems
 from tests.bench.measuring import Figure, Run, announce, load, throughput
 from tests.bench.systems import CHDB, CLICKHOUSE, RAFTHOUSE, ZOOKEEPER
 from tests.harness import flights, tpch
@@ -95,5 +95,13 @@ SECTIONS = {
         [CHDB],
         list(formats.WORKLOADS),
         formats.measure,
+    ),
+    "merges": Section(
+        "Merges, FINAL and mutations",
+        f"A ReplacingMergeTree of four columns, from {merges.INSERTS} inserts whose keys interleave. A merge or a\n"
+        "mutation is timed once. rafthouse syncs its result, and chdb does not. Memory is the whole process's.",
+        [CHDB],
+        list(merges.WORKLOADS),
+        merges.measure,
     ),
 }

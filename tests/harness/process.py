@@ -31,6 +31,12 @@ def built_binary(name: str, profile: str) -> Path:
     return path
 
 
+def peak_memory(pid: int) -> int:
+    """The most bytes that a process has had in memory."""
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) << 10
+
+
 class Process:
     """Runs in the folder of its log, in a process group of its own."""
 
@@ -91,9 +97,7 @@ class Process:
         self.wait()
 
     def peak_memory(self) -> int:
-        """The most bytes that it has had in memory."""
-        status = dict(line.split(":", 1) for line in Path(f"/proc/{self.pid}/status").read_text().splitlines())
-        return int(status["VmHWM"].split()[0]) << 10
+        return peak_memory(self.pid)
 
     def busy_threads(self, name: str) -> int:
         """How many of its threads of that name want a processor at this moment."""
