@@ -43,8 +43,7 @@ def _memory_bytes(ensemble: Ensemble, node: Node | Member) -> int:
         # Collects all garbage first, and ends with the total of what is alive.
         histogram = subprocess.check_output(["jcmd", str(node.process.pid), "GC.class_histogram"], text=True)
         return int(histogram.split()[-1])
-    status = Path(f"/proc/{node.process.pid}/status").read_text()
-    return int(re.findall(r"RssAnon:\s*(\d+) kB", status)[0]) * 1024
+    return node.process.memory()
 
 
 def _grow(run: Run, ensemble: Ensemble) -> Figure:

@@ -31,10 +31,14 @@ def built_binary(name: str, profile: str) -> Path:
     return path
 
 
+def _status_bytes(pid: int, field: str) -> int:
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return int(status[field].split()[0]) << 10
+
+
 def peak_memory(pid: int) -> int:
     """The most bytes that a process has had in memory."""
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) << 10
+    return _status_bytes(pid, "VmHWM")
 
 
 class Process:
@@ -95,6 +99,10 @@ class Process:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.pid, signal.SIGKILL)
         self.wait()
+
+    def memory(self) -> int:
+        """The bytes that it has in memory, other than those of files."""
+        return _status_bytes(self.pid, "RssAnon")
 
     def peak_memory(self) -> int:
         return peak_memory(self.pid)
