@@ -41,6 +41,19 @@ SCRIPTS = {
         "RENAME TABLE t TO u",
         "DROP TABLE u",
     ],
+    "partitions": [
+        table("t"),
+        table("u"),
+        f"INSERT INTO t {rows(0)}",
+        "ALTER TABLE u ATTACH PARTITION ALL FROM t",
+        "ALTER TABLE u REPLACE PARTITION 0 FROM t",
+        "ALTER TABLE t DETACH PARTITION ALL",
+        "ALTER TABLE t ATTACH PARTITION 0",
+        "ALTER TABLE t DROP DETACHED PARTITION 1 SETTINGS allow_drop_detached = 1",
+        "ALTER TABLE u DROP PARTITION 0",
+        "DETACH TABLE u PERMANENTLY",
+        "ATTACH TABLE u",
+    ],
     "mutations and ALTERs": [
         table("t"),
         f"INSERT INTO t {rows(0)}",
@@ -76,10 +89,15 @@ def statements(script, layout):
 
 
 def state(node):
-    """Every table's definition and rows, once its mutations are done."""
+    """Every table's definition, rows and detached parts, once its mutations are done."""
     wait_for_value(lambda: node.count("system.mutations WHERE NOT is_done"), 0)
     tables = node.lines("SELECT name, create_table_query FROM system.tables WHERE database = 'default' ORDER BY name")
-    return {line: sorted(node.lines(f"SELECT * FROM `{line.split()[0]}`")) for line in tables}
+    return {line: contents(node, line.split()[0]) for line in tables}
+
+
+def contents(node, name):
+    detached = f"SELECT partition_id, bytes_on_disk FROM system.detached_parts WHERE table = '{name}'"
+    return sorted(node.lines(f"SELECT * FROM `{name}`")), sorted(node.lines(detached))
 
 
 def outline(image):

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::RecordBatch;
 use foldhash::{HashMap, HashMapExt};
@@ -172,7 +172,7 @@ impl InsertBuilder {
                 [] => write_sorted(&self.home, &self.blocks, &partition.shares, reduction, shape)?,
                 runs => {
                     let runs = runs.iter().map(|run| (None, run.clone()));
-                    merge(&self.home, runs, reduction, None, shape, &AtomicBool::new(false))?
+                    merge(&self.home, runs, reduction, None, shape, &|_| false)?
                 }
             });
             small_bytes.fetch_add(if part.is_small() { part.bytes() } else { 0 }, Ordering::Relaxed);

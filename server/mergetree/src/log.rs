@@ -45,6 +45,19 @@ pub enum Edit {
     Alter(Alteration),
     /// Forgets the mutation of this number.
     Kill(u64),
+    Replace(Replacement),
+}
+
+/// As `Forget` and then `Publish`.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Replacement {
+    pub forgotten: Vec<PartName>,
+    pub parts: Vec<Published>,
+    pub consumed: Vec<StageId>,
+    /// The batches in `detached` whose statements take effect with it.
+    pub batches: Vec<u128>,
+    /// No lower number is given to a part again, so that none is taken for a detached or frozen one.
+    pub next_block: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -4,7 +4,6 @@
 //! result therefore depends on the sources' rows, the table's definition and the [`MergeOptions`] alone.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::RecordBatch;
 use rafthouse_types::{Result, bail};
@@ -29,6 +28,9 @@ pub struct MergeOptions {
     pub is_wide: bool,
 }
 
+/// Is told of the rows that were just read from a named part, and says whether to give up.
+type Watcher<'a> = &'a (dyn Fn(usize) -> bool + Sync);
+
 /// A part to merge, with its name if it has one.
 type Input = (Option<PartName>, Arc<Content>);
 
@@ -39,7 +41,7 @@ pub fn merge(
     reduction: Reduction,
     deduplicate_by: Option<&[usize]>,
     shape: Shape,
-    cancelled: &AtomicBool,
+    cancelled: Watcher,
 ) -> Result<Arc<Content>> {
     let mut inputs: Vec<_> = inputs.collect();
     loop {
@@ -80,7 +82,7 @@ fn merge_at_once(
     mut reduction: Reduction,
     deduplicate_by: Option<&[usize]>,
     shape: Shape,
-    cancelled: &AtomicBool,
+    cancelled: Watcher,
 ) -> Result<Arc<Content>> {
     let columns: Arc<[usize]> = (0..home.schema.columns().len()).collect();
     let sources = inputs.iter().map(|input| -> Source {
@@ -110,15 +112,15 @@ fn next_block(
     home: &Home,
     reader: &mut PartReader,
     (name, _): &Input,
-    cancelled: &AtomicBool,
+    cancelled: Watcher,
 ) -> Result<Option<Arc<Block>>> {
-    if cancelled.load(Ordering::Relaxed) {
-        bail!(ABORTED, "The merge was cancelled");
-    }
     let batch = reader.next_batch().map_err(|cause| match name {
         Some(name) => cause.context(format_args!("Cannot read part {name}")),
         None => cause,
     })?;
+    if cancelled(batch.as_ref().filter(|_| name.is_some()).map_or(0, |(_, rows)| *rows)) {
+        bail!(ABORTED, "The merge was cancelled");
+    }
     let Some((arrays, _)) = batch else { return Ok(None) };
     let schema = &home.schema;
     Ok(Some(Arc::new(Block::new(schema, &RecordBatch::try_new(schema.arrow.clone(), arrays)?)?)))

@@ -1,6 +1,7 @@
 //! Names of parts and of stages.
 
 use std::fmt;
+use std::net::Ipv4Addr;
 use std::str::FromStr;
 
 use rafthouse_types::{Code, Error, Result};
@@ -56,6 +57,13 @@ impl PartName {
         Some(merged)
     }
 
+    /// Whether some key could give this id. An IPv4 that is Nullable or LowCardinality is written in quotes.
+    pub fn is_partition_id(id: &str) -> bool {
+        let is_address = |text: &str| Some(text.strip_prefix('\'')?.strip_suffix('\'')?.parse::<Ipv4Addr>().is_ok());
+        let is_element = |text: &str| is_address(text).unwrap_or(text.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+        !id.is_empty() && id.split('-').all(is_element)
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let mut fields = text.split('_');
         let name = Self {
@@ -65,10 +73,9 @@ impl PartName {
             level: fields.next()?.parse().ok()?,
             mutation: fields.next().map_or(Some(0), |field| field.parse().ok())?,
         };
-        let id = &name.partition_id;
-        let plain_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         // Printing it back refuses signs, leading zeros and extra fields: one part has one name.
-        (plain_id && name.min_block <= name.max_block && name.to_string() == text).then_some(name)
+        (Self::is_partition_id(&name.partition_id) && name.min_block <= name.max_block && name.to_string() == text)
+            .then_some(name)
     }
 }
 
@@ -119,7 +126,7 @@ mod tests {
 
     #[test]
     fn only_canonical_names_parse() {
-        for text in ["all_1_1_0", "20220224-2--2_0_7_3", "200002_1_5_2_6"] {
+        for text in ["all_1_1_0", "20220224-2--2_0_7_3", "200002_1_5_2_6", "'1.2.3.4'-1_1_1_0"] {
             assert_eq!(name(text).to_string(), text);
         }
         for text in ["", "all_1_1", "_1_1_0", "../x_1_1_0", "a_2_1_0", "a_01_1_0", "a_+1_1_0", "a_1_1_0_2_3"] {

@@ -1,5 +1,7 @@
 //! A partition's id and text, by ClickHouse's rules.
 
+use std::net::Ipv4Addr;
+
 use rafthouse_types::calendar::CivilDate;
 use rafthouse_types::hash::sip_hash_128;
 use rafthouse_types::{DataType, Result, TimeZone, Value, bail, row_binary, text, uuid};
@@ -36,6 +38,9 @@ pub fn id(key: &[KeyExpr], values: &[Value]) -> Result<String> {
         (&Value::UInt(days), DataType::Date) => {
             let date = CivilDate::from_days(days as i32);
             Some(format!("{:04}{:02}{:02}", date.year, date.month, date.day))
+        }
+        (&Value::UInt(address), wrapped) if *wrapped != DataType::Ipv4 && *wrapped.non_nullable() == DataType::Ipv4 => {
+            Some(format!("'{}'", Ipv4Addr::from(address as u32)))
         }
         (_, fractional) if has_scale(fractional.non_nullable()) => None,
         (Value::UInt(number), _) => Some(number.to_string()),
@@ -140,6 +145,8 @@ mod tests {
             ("DateTime64(3)", "2020-01-01 00:00:00.500", "f3dc9205d084638c374ce2ef570e33ca"),
             ("UUID", "00112233-4455-6677-8899-aabbccddeeff", "2462615b0a052003f1dfc9e6cda040a3"),
             ("IPv4", "1.2.3.4", "16909060"),
+            ("Nullable(IPv4)", "1.2.3.4", "'1.2.3.4'"),
+            ("LowCardinality(IPv4)", "1.2.3.4", "'1.2.3.4'"),
             ("IPv6", "::1", "1ebc31932a947b7ca9e898a271e7f028"),
             ("FixedString(3)", "a\0\0", "57a8ad404432687970305829f864f396"),
             ("Enum8('a' = -3)", "a", "-3"),

@@ -134,6 +134,12 @@ settings! {
     lightweight_deletes_sync: Number = 2;
     /// Whether ALTER TABLE waits until a dropped or renamed column is so in every part's files.
     alter_sync: Number = 1;
+    /// Whether ALTER TABLE may DROP DETACHED parts.
+    allow_drop_detached: Flag = false;
+    /// Whether REPLACE PARTITION drops the partition when the source has no rows in it.
+    allow_replace_partition_from_empty_source: Flag = false;
+    /// Whether CHECK TABLE gives one value in place of a row for each part.
+    check_query_single_value_result: Flag = false;
     /// Whether KILL fails when it finds nothing to kill.
     kill_throw_if_noop: Flag = true;
     /// The most bytes of SQL, not counting an insert's data; 0 is the highest limit, 64 MiB. Has effect only when

@@ -1,6 +1,8 @@
 //! A wide part's `checksums.txt`, in ClickHouse's format 4.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 
 use rafthouse_types::frame::{Method, read_frames, write_frame};
 use rafthouse_types::hash::{FileHasher, sip_hash_128};
@@ -8,6 +10,7 @@ use rafthouse_types::row_binary::{read_array, read_string, read_varint, write_st
 use rafthouse_types::{Result, bail, error};
 
 const HEADER: &[u8] = b"checksums format version: 4\n";
+const BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Digest {
@@ -18,6 +21,15 @@ pub struct Digest {
 impl Digest {
     pub fn of(content: &[u8]) -> Self {
         Self { bytes: content.len() as u64, hash: FileHasher::hash(content) }
+    }
+
+    pub fn of_file(file: File) -> io::Result<Self> {
+        let (mut file, mut hasher) = (BufReader::with_capacity(BUFFER_BYTES, file), FileHasher::new());
+        while let chunk @ [_, ..] = file.fill_buf()? {
+            hasher.update(chunk);
+            file.consume(file.buffer().len());
+        }
+        Ok(Self::from_hasher(&hasher))
     }
 
     pub fn from_hasher(hasher: &FileHasher) -> Self {

@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use rafthouse_common::durable;
-use rafthouse_types::{Result, bail, error};
+use rafthouse_types::{Result, bail};
 
 use super::foreign::ForeignPart;
-use super::{Content, Directory, Home, NewPart, Part, PartReader, PartWriter, Shape, Token};
-use crate::Prepared;
+use super::{Content, Directory, Home, NewPart, Part, PartReader, PartWriter, Shape, Token, wide};
 use crate::block::{Block, gather};
+use crate::mutation::Step;
+use crate::{Cancelled, Prepared};
 
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
@@ -22,7 +23,6 @@ pub type Complete<'a> = &'a dyn Fn(Vec<Option<ArrayRef>>, usize) -> Result<Vec<A
 /// Writes rows as one part, provided that they are of one partition and in the order of the sorting key.
 struct Rewriter<'a> {
     home: &'a Arc<Home>,
-    shape: Shape,
     started: Option<Started>,
 }
 
@@ -49,10 +49,9 @@ impl Rewriter<'_> {
         }
         let mut writer = match self.started.take() {
             Some(started) => started.writer,
-            None => PartWriter::new(self.home, partition, self.shape)?,
+            None => PartWriter::new(self.home, partition, Shape::BySize)?,
         };
-        let picks: Vec<_> = (0..block.rows).map(|row| (0, row)).collect();
-        writer.write(&gather(std::slice::from_ref(block), &picks)?)?;
+        write_block(&mut writer, block)?;
         self.started = Some(Started { writer, partition_id: id.to_owned(), last: block.clone() });
         Ok(())
     }
@@ -64,7 +63,7 @@ impl Rewriter<'_> {
 
 pub fn convert(home: &Arc<Home>, dir: &Path, complete: Complete) -> Result<Option<NewPart>> {
     let mut part = ForeignPart::open(dir, home.schema.columns())?;
-    let mut rewriter = Rewriter { home, shape: Shape::BySize, started: None };
+    let mut rewriter = Rewriter { home, started: None };
     while let Some((arrays, rows)) = part.next_batch()? {
         if rows > 0 {
             rewriter.write(complete(arrays, rows)?)?;
@@ -74,34 +73,71 @@ pub fn convert(home: &Arc<Home>, dir: &Path, complete: Complete) -> Result<Optio
 }
 
 impl Part {
-    /// Creates `target` as a directory that ClickHouse attaches, durably, and whole or not at all. A wide part's files
-    /// are hard links, unless `target` is on another file system. Fails for a part without rows.
-    pub fn write_directory(&self, target: &Path) -> Result<()> {
+    /// Creates `target` as a directory that ClickHouse attaches, with the columns of `home`, durably, and whole or not
+    /// at all. A wide part's files are hard links, unless `target` is on another file system.
+    pub(crate) fn write_directory(&self, home: &Arc<Home>, target: &Path, cancelled: Cancelled) -> Result<()> {
         let Some(parent) = target.parent().filter(|_| !target.exists()) else {
             bail!(DIRECTORY_ALREADY_EXISTS, "The directory {} already exists", target.display());
         };
-        let wide = self.widened().map_err(|cause| cause.context(format_args!("Cannot read part {}", self.name)))?;
+        let wide = match self.is_wide() {
+            true => self.refreshed(home, cancelled),
+            false => rewrite(home, Shape::Wide, self, home, &Vec::from_iter(0..home.schema.columns().len()), cancelled),
+        };
+        let wide = wide.map_err(|cause| cause.context(format_args!("Cannot read part {}", self.name)))?;
+        let Some(directory) = wide.directory() else { bail!(LOGICAL_ERROR, "Part {} has no rows", self.name) };
         let staged = Token::random().path(parent);
         fs::create_dir(&staged)?;
-        let written = link_files(wide.directory().expect("a wide part"), &staged)
+        let written = link_files(directory, &staged)
             .and_then(|()| fs::rename(&staged, target))
             .inspect_err(|_| _ = fs::remove_dir_all(&staged));
         Ok(written.and_then(|()| durable::sync_dir(parent))?)
     }
 
-    fn widened(&self) -> Result<Arc<Content>> {
-        let content = &self.content;
-        if self.is_wide() {
-            return Ok(content.clone());
+    /// Under the revision of `home`, which is its own or a later one.
+    pub(crate) fn refreshed(&self, home: &Arc<Home>, cancelled: Cancelled) -> Result<Arc<Content>> {
+        if cancelled() {
+            bail!(ABORTED, "The work on a part was cancelled");
         }
-        let (columns, granules) = ((0..content.home.schema.columns().len()).collect(), 0..content.layout.granules());
-        let mut reader = PartReader::new(&content.home, content.clone(), columns, granules, READ_BUFFER_BYTES);
-        let mut rewriter = Rewriter { home: &content.home, shape: Shape::Wide, started: None };
-        while let Some((arrays, _)) = reader.next_batch()? {
-            rewriter.write(arrays)?;
+        match self.content.home.schema.revision().number == home.schema.revision().number {
+            true => Ok(self.content.clone()),
+            false => Step { home, content: &self.content, name: Some(&self.name), cancelled }.refresh(),
         }
-        rewriter.finish()?.ok_or_else(|| error!(BAD_ARGUMENTS, "A part without rows has no directory"))
     }
+}
+
+/// Writes a part's rows as a part of `home`, which has the same keys. `columns` are those of `source` to take, in order.
+pub fn rewrite(
+    home: &Arc<Home>,
+    shape: Shape,
+    Part { content, .. }: &Part,
+    source: &Arc<Home>,
+    columns: &[usize],
+    cancelled: Cancelled,
+) -> Result<Arc<Content>> {
+    let (schema, granules) = (&home.schema, 0..content.layout.granules());
+    let mut reader = PartReader::new(source, content.clone(), columns.into(), granules, READ_BUFFER_BYTES);
+    let mut writer = PartWriter::new(home, &content.layout.partition, shape)?;
+    while let Some((arrays, _)) = reader.next_batch()? {
+        if cancelled() {
+            bail!(ABORTED, "The work on a part was cancelled");
+        }
+        let block = Block::new(schema, &RecordBatch::try_new(schema.arrow.clone(), arrays)?)?;
+        write_block(&mut writer, &Arc::new(block))?;
+    }
+    writer.finish()
+}
+
+fn write_block(writer: &mut PartWriter, block: &Arc<Block>) -> Result<()> {
+    let picks: Vec<_> = (0..block.rows).map(|row| (0, row)).collect();
+    writer.write(&gather(std::slice::from_ref(block), &picks)?)
+}
+
+/// The files of a wide part as a part of `home`, which would have written the same.
+pub fn link(home: &Arc<Home>, content: &Content) -> Result<Arc<Content>> {
+    let directory = Directory::create(&home.dir)?;
+    link_files(content.directory().expect("a wide part"), &directory.path())?;
+    durable::sync_parent(&directory.path())?;
+    wide::load(home, directory, content.layout.checksum)
 }
 
 fn link_files(directory: &Directory, target: &Path) -> io::Result<()> {

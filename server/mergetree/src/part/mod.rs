@@ -11,6 +11,7 @@ mod layout;
 mod measures;
 mod reader;
 pub(crate) mod small;
+pub(crate) mod summary;
 pub(crate) mod wide;
 mod writer;
 

@@ -15,7 +15,7 @@ use super::checksums::{Checksums, Digest, Entry};
 use super::layout::{Layout, Mark, StoredKeys, Stream, check_marks};
 use super::writer::StreamWriter;
 use super::{Content, Directory, Home, Place};
-use crate::Schema;
+use crate::{Cancelled, Schema};
 
 pub(super) const CHECKSUMS: &str = "checksums.txt";
 pub(super) const COLUMNS: &str = "columns.txt";
@@ -24,7 +24,7 @@ const PARTITION: &str = "partition.dat";
 const PRIMARY_INDEX: &str = "primary.idx";
 
 /// The frame, the offset in it, and the granule's rows.
-const MARK_BYTES: usize = 3 * size_of::<u64>();
+pub(super) const MARK_BYTES: usize = 3 * size_of::<u64>();
 /// Syncs that are in flight together share the file system's journal commits.
 const SYNC_THREADS: usize = if cfg!(simulation) { 1 } else { 8 };
 
@@ -160,6 +160,17 @@ pub fn load(home: &Arc<Home>, directory: Arc<Directory>, checksum: u128) -> Resu
         bail!(CORRUPTED_DATA, "{COUNT} disagrees with the marks");
     }
     Ok(content)
+}
+
+/// As [`load`], but checks the hash of every file.
+pub fn verify(home: &Arc<Home>, directory: &Arc<Directory>, checksum: u128, cancelled: Cancelled) -> Result<()> {
+    load(home, directory.clone(), checksum)?;
+    for (name, entry) in read_checksums(directory)?.0.iter().take_while(|_| !cancelled()) {
+        if Digest::of_file(directory.open(name)?)? != entry.stored {
+            bail!(CHECKSUM_DOESNT_MATCH, "Checksum doesn't match: the file {name} is corrupted");
+        }
+    }
+    Ok(())
 }
 
 /// The checksum of the part in `path`, if it has a readable one.

@@ -164,6 +164,8 @@ impl Revising<'_> {
         let Some(Conversions { done, .. }) = &mut self.conversions else { return Ok(()) };
         let cancelled = || (self.cancelled)() || self.table.merges.is_stopped();
         for part in parts {
+            // Its new name is not known before the commit.
+            let _listed = self.table.merges.activities.begin(std::slice::from_ref(part), part.name().clone(), true);
             let refresh = |home: &Arc<Home>, content: &Arc<Content>| {
                 let refreshed = Step { home, content, name: Some(part.name()), cancelled: &cancelled }.refresh();
                 refreshed.map_err(|cause| cause.context(format_args!("Cannot convert part {}", part.name())))

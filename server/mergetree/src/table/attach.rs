@@ -1,46 +1,100 @@
-//! ATTACH PART on an unreplicated table.
+//! DETACH and ATTACH: parts go to `detached`, and come from there.
 
+use std::cmp::Reverse;
 use std::fs;
+use std::sync::Arc;
 
 use rafthouse_common::durable;
-use rafthouse_types::{Code, Result, bail};
+use rafthouse_types::{Code, Error, Result, bail};
 
-use super::Table;
-use super::detached::DETACHED;
-use crate::{Complete, PartName};
+use super::detached::free_path;
+use super::replace::Removal;
+use super::shelf::{Batch, Detached, Purpose};
+use super::{Selection, Table};
+use crate::{Cancelled, Complete, NewPart, Part, PartName};
 
-/// A directory has this before its name while its rows enter the table, so that neither another statement nor a retry
-/// after a crash adds them again.
-const ATTACHING_PREFIX: &str = "attaching_";
+/// Detached parts on their way into the table. Dropped, or after a crash, they are back in `detached`.
+pub struct Attachment<'a> {
+    /// In the order of their old names. One whose rows are all deleted is left out.
+    pub parts: Vec<NewPart>,
+    pub(super) batch: Batch<'a>,
+}
+
+impl Attachment<'_> {
+    /// Deletes the directories, now that the table has their rows.
+    pub fn finish(mut self) -> Result<()> {
+        self.batch.condemn()
+    }
+}
 
 impl Table {
-    /// Takes the rows of `detached/<name>` as a new part, durably, and removes that directory.
-    pub fn attach_part(&self, name: &str, complete: Complete) -> Result<()> {
-        let partition_id = name.parse::<PartName>()?.partition_id;
-        let detached = self.dir().join(DETACHED);
-        let (path, claimed) = (detached.join(name), detached.join(format!("{ATTACHING_PREFIX}{name}")));
-        if !path.is_dir() {
-            bail!(BAD_DATA_PART_NAME, "There is no detached part {name} in {}", detached.display());
+    /// Moves active parts to `detached`, all or none, durably. The caller keeps merges and mutations off them.
+    pub fn detach(&self, parts: &[Arc<Part>], cancelled: Cancelled) -> Result<()> {
+        let (mut batch, home) = (Batch::create(self, Purpose::Detaching)?, self.latest_home());
+        for part in parts.iter().filter(|part| part.rows() > 0) {
+            part.write_directory(&home, &batch.path().join(part.name().to_string()), cancelled)?;
         }
-        let part = self.convert(&path, complete)?;
-        if let Some(found) = part.as_ref().map(|part| part.partition_id()).filter(|&id| *id != *partition_id) {
-            bail!(INVALID_PARTITION_VALUE, "By this table's key, the rows of part {name} are of partition {found}");
+        let (mut journal, names) = (self.journal.lock(), Vec::from_iter(parts.iter().map(|part| part.name.clone())));
+        if let Some(gone) = names.iter().find(|name| !self.parts.lock().active().contains_key(name)) {
+            bail!(ABORTED, "Part {gone} was replaced while it was being detached");
         }
-        if claimed.exists() {
-            let claimed = claimed.display();
-            bail!(DIRECTORY_ALREADY_EXISTS, "An earlier ATTACH left {claimed}, whose rows may be in the table already");
-        }
-        fs::rename(&path, &claimed)?;
-        let committed = durable::sync_dir(&detached).map_err(Into::into);
-        match committed.and_then(|()| part.map_or(Ok(()), |part| self.commit(vec![part]))) {
-            Ok(()) => {
-                if let Err(cause) = fs::remove_dir_all(&claimed) {
-                    tracing::warn!(%cause, path = ?claimed, "cannot remove a part that has been attached");
-                }
-                Ok(())
+        self.publish_instead(&mut journal, &[], Removal { names, batch: Some(batch.id) })?;
+        self.conclude(journal)?;
+        batch.settle().map_err(|cause| {
+            let state =
+                format!("The parts are detached, but in {} until the table is next opened", batch.path().display());
+            Error::new(Code::UNFINISHED, cause.context(state).message)
+        })
+    }
+
+    /// Reads detached parts as new ones of this table. See [`Self::convert`].
+    pub fn take_detached(&self, parts: &Selection, complete: Complete, cancelled: Cancelled) -> Result<Attachment<'_>> {
+        let (wanted, covered) = self.choose_detached(parts)?;
+        let batch = Batch::gather(self, &wanted)?;
+        let complete = |arrays, rows| match cancelled() {
+            true => bail!(ABORTED, "The ATTACH was cancelled"),
+            false => complete(arrays, rows),
+        };
+        let mut parts = Vec::new();
+        for Detached { name, .. } in &wanted {
+            let Some(part) = self.convert(&batch.path().join(name), &complete)? else { continue };
+            let found = part.partition_id();
+            if name.parse::<PartName>()?.partition_id != found {
+                bail!(INVALID_PARTITION_VALUE, "By this table's key, the rows of part {name} are of partition {found}");
             }
-            Err(cause) if cause.code == Code::UNKNOWN_STATUS_OF_INSERT => Err(cause),
-            Err(cause) => fs::rename(claimed, path).map_err(Into::into).and(Err(cause)),
+            parts.push(part);
         }
+        // Under their own names, the next ATTACH would add their rows a second time.
+        for Detached { name, path, .. } in &covered {
+            fs::rename(path, free_path(self.dir(), &format!("inactive_{name}"))?)?;
+        }
+        if let Some(Detached { path, .. }) = covered.first() {
+            durable::sync_parent(path)?;
+        }
+        Ok(Attachment { parts, batch })
+    }
+
+    /// Those to attach, and those whose rows one of the first has.
+    fn choose_detached(&self, parts: &Selection) -> Result<(Vec<Detached>, Vec<Detached>)> {
+        if let Selection::Part(name) = parts {
+            return Ok((vec![self.find_detached(&name.to_string())?], Vec::new()));
+        }
+        let named = self.detached()?.into_iter().filter_map(|entry| Some((entry.attachable()?, entry)));
+        let mut named: Vec<_> = named.filter(|(name, _)| parts.contains(name)).collect();
+        // A part then comes before all that it covers.
+        named.sort_by_key(|(name, _)| {
+            let PartName { partition_id, min_block, max_block, level, mutation } = name.clone();
+            (partition_id, min_block, Reverse((max_block, level, mutation)))
+        });
+        let (mut wanted, mut covered, mut last) = (Vec::new(), Vec::new(), None::<PartName>);
+        for (name, entry) in named {
+            if last.as_ref().is_some_and(|last| last.covers(&name)) {
+                covered.push(entry);
+            } else {
+                wanted.push(entry);
+                last = Some(name);
+            }
+        }
+        Ok((wanted, covered))
     }
 }

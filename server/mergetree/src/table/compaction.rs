@@ -11,7 +11,7 @@ use rafthouse_types::Result;
 use super::Table;
 use super::journal::{Journal, stored};
 use super::publish::published;
-use crate::log::{Edit, Log, Stored};
+use crate::log::{Edit, Log, Replacement, Stored};
 use crate::part::{Content, Place};
 
 /// The log is compacted when it is this much more than twice as large as it needs to be.
@@ -74,7 +74,8 @@ impl Table {
             }
             let mut parts: Vec<_> = self.snapshot().iter().map(|part| published(part)).collect();
             parts.iter_mut().for_each(|part| part.stored = moved(part.stored));
-            appender.edit(&Edit::Publish { parts, consumed: Vec::new() })
+            let (batches, next_block) = (journal.batches.iter().copied().collect(), journal.next_block);
+            appender.edit(&Edit::Replace(Replacement { parts, batches, next_block, ..Replacement::default() }))
         })?;
         draft.install(&self.home.dir)?;
         tracing::debug!(table = ?self.home.dir, "replaced the part log");

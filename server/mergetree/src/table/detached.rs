@@ -109,9 +109,12 @@ pub fn detach(table_dir: &Path, path: &Path, label: &str) -> Result<()> {
     Ok(durable::sync_dir(table_dir)?)
 }
 
-fn free_path(table_dir: &Path, label: &str) -> Result<PathBuf> {
+/// An unused name in `detached`.
+pub fn free_path(table_dir: &Path, label: &str) -> Result<PathBuf> {
     let dir = table_dir.join(DETACHED);
-    durable::create_dir_all(&dir)?;
+    if !dir.is_dir() {
+        durable::create_dir_all(&dir)?;
+    }
     let names = [label.to_owned()].into_iter().chain((1_u64..).map(|attempt| format!("{label}_try{attempt}")));
     Ok(names.map(|name| dir.join(name)).find(|path| !path.exists()).expect("there is no end of names"))
 }

@@ -16,8 +16,9 @@ use rafthouse_common::durable;
 use rafthouse_common::random::{Random, SystemRandom};
 use rafthouse_types::{Code, Error, Result};
 
+use super::replace::Removal;
 use super::{Source, Table};
-use crate::log::{Edit, decode_error};
+use crate::log::decode_error;
 use crate::{NewPart, PartName, StageId};
 
 /// The parts that each share removes. A decision that removes none is an empty file, which takes one sync less.
@@ -167,15 +168,7 @@ impl Table {
         let named = numbered
             .map(|(index, (part, block))| (PartName::new(&part.layout.partition_id, block), Source::Staged(id, index)));
         let named: Vec<_> = named.collect();
-        if !removed.is_empty() {
-            journal.append(|appender| appender.edit(&Edit::Forget(removed.to_vec())))?;
-            let mut parts = self.parts.lock();
-            for name in removed {
-                parts.active().get(name).into_iter().for_each(|part| journal.retire(&part.content));
-                parts.remove(name);
-            }
-        }
-        self.publish_in(&mut journal, &named)?;
+        self.publish_instead(&mut journal, &named, Removal { names: removed.to_vec(), batch: None })?;
         drop(journal);
         // One without parts is still there.
         self.discard(id);

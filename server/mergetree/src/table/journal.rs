@@ -1,6 +1,6 @@
 //! The writing side of a table: its log, its stages, and the syncs that concurrent writers share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
@@ -20,6 +20,8 @@ pub struct Journal {
     pub stages: BTreeMap<StageId, Stage>,
     /// The number for an unreplicated table's next part.
     pub next_block: u64,
+    /// The [batches](super::shelf) that the log names, and that are still in `detached`.
+    pub batches: BTreeSet<u128>,
     pub written: Ticket,
     pub durable: Ticket,
     syncing: bool,
@@ -37,8 +39,19 @@ pub struct Stage {
 
 impl Journal {
     pub fn new(log: Log, stages: BTreeMap<StageId, Stage>, next_block: u64) -> Self {
-        let (failure, retired) = (None, Vec::new());
-        Self { log, stages, next_block, written: 0, durable: 0, syncing: false, failure, closed: false, retired }
+        let (failure, retired, batches) = (None, Vec::new(), BTreeSet::new());
+        Self {
+            log,
+            stages,
+            next_block,
+            batches,
+            written: 0,
+            durable: 0,
+            syncing: false,
+            failure,
+            closed: false,
+            retired,
+        }
     }
 
     pub fn check_writable(&self) -> Result<()> {

@@ -9,8 +9,9 @@ use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 use rafthouse_common::clock::{Clock, SystemClock};
 use rafthouse_types::{Code, Error, Result, bail};
 
+use super::activity::Activities;
+use super::partitions::numbered;
 use super::{Source, Table};
-use crate::log::Edit;
 use crate::pool::Alarm;
 use crate::{MergeOptions, NewPart, Part, PartName, next_selection, plan_optimize, select_merge};
 
@@ -26,6 +27,7 @@ pub struct Merges {
     pub released: Condvar,
     /// Read by each commit over several tables, whose staged parts must keep their types. Written by ALTER.
     pub joining: RwLock<()>,
+    pub activities: Activities,
     stopped: AtomicBool,
     alarm: Mutex<Option<Alarm>>,
 }
@@ -102,10 +104,8 @@ impl Table {
     /// Numbers and publishes the parts of one insert into an unreplicated table, atomically and durably.
     pub fn commit(&self, mut parts: Vec<NewPart>) -> Result<()> {
         let mut journal = self.lock_for(&mut parts)?;
-        let numbered = parts.iter().filter(|part| part.rows() > 0).zip(journal.next_block..);
-        let named =
-            numbered.map(|(part, block)| (PartName::new(part.partition_id(), block), Source::New(part.clone())));
-        self.publish_in(&mut journal, &named.collect::<Vec<_>>())?;
+        let named = numbered(&journal, parts);
+        self.publish_in(&mut journal, &named)?;
         let ticket = journal.written;
         let outcome = self.wait_until_durable(&mut journal, ticket);
         drop(journal);
@@ -165,23 +165,6 @@ impl Table {
         }
     }
 
-    /// Removes all the parts of an unreplicated table with one record of its log, durably.
-    pub fn truncate(&self) -> Result<()> {
-        self.forget_broken_parts()?;
-        // A merge that was running would bring its rows back.
-        let mut state = self.merges.state.lock();
-        state.waiting += 1;
-        self.merges.released.wait_while(&mut state, |state| !state.claimed.is_empty());
-        state.waiting -= 1;
-        let mut journal = self.journal.lock();
-        let names = self.parts.lock().active().keys().cloned().collect();
-        journal.append(|appender| appender.edit(&Edit::Forget(names)))?;
-        let removed = self.parts.lock().clear();
-        removed.into_iter().for_each(|part| journal.retire(&part.content));
-        drop((journal, state));
-        self.sync()
-    }
-
     pub(crate) fn schedule_with(&self, alarm: Alarm) {
         self.merges.alarm.lock().get_or_insert(alarm).ring_after(Duration::ZERO);
     }
@@ -190,14 +173,14 @@ impl Table {
     pub(crate) fn merge_in_background(&self) {
         let mut state = self.merges.state.lock();
         // A merge across a broken part would cover it, as if it had its rows.
-        if state.waiting > 0 || self.merges.is_stopped() || self.ensure_intact().is_err() {
+        if state.waiting > 0 || self.merges.is_stopped() || self.merges_are_paused() || self.ensure_intact().is_err() {
             return;
         }
         let now = Instant::now();
         state.resting.retain(|_, until| *until > now);
         if let Some(task) = self.claim_mutation(&mut state, |state, _, name| !state.resting.contains_key(name)) {
             drop(state);
-            self.attempt(&task.claim, || self.carry_out(&task));
+            self.attempt(&task.claim, || self.carry_out(&task, &|| self.merges_are_paused()));
         } else if let Some(claim) = self.claim_best_merge(&mut state, now) {
             drop(state);
             self.attempt(&claim, || self.replace_by_merge(&claim.sources, &merge_now()));
@@ -208,7 +191,7 @@ impl Table {
         // Another thread may find more to do.
         self.merges.look_after(Duration::ZERO);
         if let Err(cause) = replace().and_then(|()| self.sync())
-            && !self.merges.is_stopped()
+            && cause.code != Code::ABORTED
         {
             tracing::error!(%cause, table = ?self.home.dir, "a merge or a mutation failed");
             let until = Instant::now() + REST;

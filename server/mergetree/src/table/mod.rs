@@ -3,28 +3,38 @@
 //! Every change is one record of the part log, written before memory changes, so a crash keeps a prefix of the
 //! changes, each whole. Writers hold `journal` and then `parts`. Readers take only `parts`, so no write delays them.
 
+mod activity;
 mod alter;
 mod attach;
+mod check;
 mod compaction;
+mod copies;
 mod detached;
 mod history;
 mod joint;
 mod journal;
 mod local;
 mod mutations;
+mod partitions;
 mod parts;
 mod publish;
 mod recovery;
+mod replace;
+mod shelf;
 
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use parking_lot::{Condvar, Mutex};
+use rafthouse_common::clock::{Clock, SystemClock};
 use rafthouse_types::{Result, bail};
 
+pub use self::activity::Activity;
 pub use self::alter::Revising;
+pub use self::attach::Attachment;
+pub use self::copies::unfreeze;
 pub use self::history::Failure;
 pub use self::joint::{Decisions, Share};
 use self::journal::Journal;
@@ -32,9 +42,11 @@ use self::local::Merges;
 pub use self::mutations::MutationStatus;
 use self::parts::Parts;
 pub use self::publish::Source;
+pub use self::replace::Selection;
+pub use self::shelf::Detached;
 use crate::part::{Home, Shape};
 use crate::rule::{Purpose, Reduction};
-use crate::{FinalOptions, FinalTask, MergeOptions, final_scan};
+use crate::{FinalOptions, FinalTask, MergeOptions, Summary, final_scan};
 use crate::{Import, InsertBuilder, NewPart, Part, PartName, Prepared, ScanFilter, ScanTask, Schema, merge, scan};
 
 /// A table under one revision of its definition. ALTER makes another `Table`, which shares all but the first two fields.
@@ -69,6 +81,7 @@ impl Table {
             merges: Arc::default(),
         };
         table.forget_if_asked()?;
+        table.settle_batches()?;
         Ok(Arc::new(table))
     }
 
@@ -118,6 +131,12 @@ impl Table {
         self.parts.lock().snapshot()
     }
 
+    /// The active parts, and those that were replaced lately.
+    pub fn active_and_inactive(&self) -> (Arc<[Arc<Part>]>, Vec<Summary>) {
+        let (mut parts, since) = (self.parts.lock(), SystemClock.now_ms() - parts::INACTIVE_MS);
+        (parts.snapshot(), parts.inactive.iter().filter(|part| part.replaced_ms > since).cloned().collect())
+    }
+
     /// The active part that has this name or covers it.
     pub fn covering(&self, name: &PartName) -> Option<Arc<Part>> {
         parts::covering(self.parts.lock().active(), name).cloned()
@@ -135,9 +154,14 @@ impl Table {
 
     /// Merges parts of one partition. The same sources and options always give the same bytes, which may hold no rows.
     pub fn merge(&self, sources: &[Arc<Part>], options: &MergeOptions, cancelled: &AtomicBool) -> Result<NewPart> {
-        if PartName::merged(sources.iter().map(|part| part.name())).is_none() {
+        let Some(result) = PartName::merged(sources.iter().map(|part| part.name())) else {
             bail!(LOGICAL_ERROR, "A merge needs parts of one partition");
-        }
+        };
+        let activity = self.merges.activities.begin(sources, result, false);
+        let cancelled = &|rows| {
+            activity.count(rows);
+            cancelled.load(Ordering::Relaxed) || activity.is_interrupted() || self.merges_are_paused()
+        };
         let inputs = sources.iter().map(|part| (Some(part.name.clone()), part.content.clone()));
         let home = self.latest_home();
         if options.deduplicate_by.is_some() && !Arc::ptr_eq(&home, &self.home) {

@@ -81,7 +81,7 @@ impl Table {
                 continue;
             };
             drop(state);
-            self.carry_out(&task).map_err(|cause| {
+            self.carry_out(&task, cancelled).map_err(|cause| {
                 let (number, part, Error { code, message }) = (task.number, task.claim.sources[0].name(), cause);
                 let failed = format!("Mutation {number} failed on part {part}: {message} ({})", code.name);
                 Error::new(Code::UNFINISHED, format!("{failed}. It is tried again until KILL MUTATION ends it"))
@@ -150,9 +150,12 @@ impl Table {
         Some(Task { claim, number: pending.record.number, commands: pending.record.mutation.commands.clone(), work })
     }
 
-    /// Durable after the next [`Self::sync`]. That the mutation has been killed is no error.
-    pub(super) fn carry_out(&self, task: &Task) -> Result<()> {
-        let Err(cause) = self.replace_by_mutated(task) else { return Ok(()) };
+    /// Durable after the next [`Self::sync`]. That the mutation has been killed or the work given up is no error.
+    pub(super) fn carry_out(&self, task: &Task, cancelled: Cancelled) -> Result<()> {
+        let result = PartName { mutation: task.number, ..task.claim.sources[0].name().clone() };
+        let activity = self.merges.activities.begin(&task.claim.sources, result, true);
+        let given_up = || activity.is_interrupted() || cancelled();
+        let Some(cause) = self.replace_by_mutated(task, &given_up).err().filter(|_| !given_up()) else { return Ok(()) };
         let mut parts = self.parts.lock();
         let Some(pending) = parts.history.pending.get_mut(&task.number) else { return Ok(()) };
         let part = task.claim.sources[0].name().clone();
@@ -160,11 +163,11 @@ impl Table {
         Err(cause)
     }
 
-    fn replace_by_mutated(&self, Task { claim, number, commands, work }: &Task) -> Result<()> {
+    fn replace_by_mutated(&self, Task { claim, number, commands, work }: &Task, given_up: Cancelled) -> Result<()> {
         let (part, name) = (&claim.sources[0], claim.sources[0].name());
         let actions = work.actions.as_ref().map_err(Clone::clone)?.iter().zip(commands);
         let actions = actions.filter(|(_, command)| command.concerns(&name.partition_id)).map(|(action, _)| action);
-        let cancelled = || work.killed.load(Ordering::Relaxed) || self.merges.is_stopped();
+        let cancelled = || work.killed.load(Ordering::Relaxed) || self.merges.is_stopped() || given_up();
         let step = Step { home: &work.home, content: &part.content, name: Some(name), cancelled: &cancelled };
         let mutated = step.mutate(&actions.collect::<Vec<_>>())?;
 

@@ -1,11 +1,15 @@
 //! The parts that readers see, and lookups among parts that do not overlap.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::history::History;
 use crate::log::Stored;
-use crate::{Part, PartName};
+use crate::{Part, PartName, Summary};
+
+/// For how long a replaced part is remembered, which is how long ClickHouse keeps one, and how many are.
+pub const INACTIVE_MS: i64 = 480_000;
+const INACTIVE_MAX: usize = 1000;
 
 #[derive(Default)]
 pub struct Parts {
@@ -13,6 +17,8 @@ pub struct Parts {
     /// Made when a reader asks, so that a publish does not pay for all the parts.
     snapshot: Option<Arc<[Arc<Part>]>>,
     pub broken: BTreeMap<PartName, Broken>,
+    /// The latest parts that others have replaced.
+    pub inactive: VecDeque<Summary>,
     pub history: History,
 }
 
@@ -48,21 +54,23 @@ impl Parts {
         self.history.pending.keys().next().copied()
     }
 
-    pub fn remove(&mut self, name: &PartName) {
+    /// Returns the part, if it was active.
+    pub fn remove(&mut self, name: &PartName) -> Option<Arc<Part>> {
         self.snapshot = None;
-        self.active.remove(name);
-    }
-
-    /// Returns the parts that were active.
-    pub fn clear(&mut self) -> Vec<Arc<Part>> {
-        self.snapshot = None;
-        std::mem::take(&mut self.active).into_values().collect()
+        self.broken.remove(name);
+        self.active.remove(name)
     }
 
     /// Returns the parts that it replaces.
     pub fn activate(&mut self, part: Part) -> Vec<Arc<Part>> {
         self.snapshot = None;
-        replace(&mut self.active, part.name.clone(), Arc::new(part))
+        let replaced_ms = part.published_ms;
+        let replaced = replace(&mut self.active, part.name.clone(), Arc::new(part));
+        // One that only goes to another place keeps its name.
+        let gone = replaced.iter().filter(|part| !self.active.contains_key(part.name()));
+        self.inactive.extend(gone.map(|part| Summary { replaced_ms, ..part.summary() }));
+        self.inactive.drain(..self.inactive.len().saturating_sub(INACTIVE_MAX));
+        replaced
     }
 }
 

@@ -9,7 +9,8 @@ use rafthouse_types::{Result, bail, error};
 use super::Table;
 use super::journal::{Journal, store, stored};
 use super::parts::{covering, overlapping, replace};
-use crate::log::{Appender, Edit, Published};
+use super::replace::Removal;
+use crate::log::{Appender, Edit, Published, Replacement};
 use crate::part::Content;
 use crate::{NewPart, Part, PartName, StageId};
 
@@ -28,6 +29,15 @@ impl Table {
     }
 
     pub(super) fn publish_in(&self, journal: &mut Journal, parts: &[(PartName, Source)]) -> Result<()> {
+        self.publish_instead(journal, parts, Removal::default())
+    }
+
+    pub(super) fn publish_instead(
+        &self,
+        journal: &mut Journal,
+        parts: &[(PartName, Source)],
+        Removal { names: removed, batch }: Removal,
+    ) -> Result<()> {
         journal.check_writable()?;
         let accepted = self.accept(journal, parts)?;
         let consumed = parts.iter().filter_map(|(_, source)| match source {
@@ -35,18 +45,25 @@ impl Table {
             Source::New(_) => None,
         });
         let consumed: BTreeSet<_> = consumed.collect();
-        if accepted.is_empty() && consumed.is_empty() {
+        let is_plain = removed.is_empty() && batch.is_none();
+        if accepted.is_empty() && consumed.is_empty() && is_plain {
             return Ok(());
         }
-        let healed = self.detach_overlapped(journal, accepted.keys())?;
+        let healed = self.detach_overlapped(journal, accepted.keys().chain(&removed))?;
+        let next_block = journal.next_block;
 
         let new_parts = journal.append(|appender| {
             let new_parts = name_parts(appender, accepted)?;
-            let parts = new_parts.iter().map(published).collect();
-            appender.edit(&Edit::Publish { parts, consumed: consumed.iter().copied().collect() })?;
+            let (parts, consumed) = (new_parts.iter().map(published).collect(), consumed.iter().copied().collect());
+            let (forgotten, batches) = (removed.clone(), Vec::from_iter(batch));
+            appender.edit(&match is_plain {
+                true => Edit::Publish { parts, consumed },
+                false => Edit::Replace(Replacement { forgotten, parts, consumed, batches, next_block }),
+            })?;
             Ok(new_parts)
         })?;
-        self.show(journal, new_parts, &healed);
+        journal.batches.extend(batch);
+        self.show(journal, new_parts, &[healed, removed].concat());
         for id in &consumed {
             let staged = journal.stages.remove(id).into_iter().flat_map(|stage| stage.parts);
             staged.for_each(|content| journal.retire(&content));
@@ -54,8 +71,8 @@ impl Table {
         Ok(())
     }
 
-    /// Makes the parts of the last edit active, in place of those that they cover and of the broken ones in `healed`.
-    pub(super) fn show(&self, journal: &mut Journal, new_parts: Vec<Part>, healed: &[PartName]) {
+    /// Makes the parts of the last edit active, in place of those that they cover and of those in `removed`.
+    pub(super) fn show(&self, journal: &mut Journal, new_parts: Vec<Part>, removed: &[PartName]) {
         for part in &new_parts {
             journal.next_block = journal.next_block.max(part.name.max_block.saturating_add(1));
             if let Some(directory) = part.content.directory() {
@@ -64,7 +81,7 @@ impl Table {
             }
         }
         let mut visible = self.parts.lock();
-        visible.broken.retain(|name, _| !healed.contains(name));
+        removed.iter().filter_map(|name| visible.remove(name)).for_each(|part| journal.retire(&part.content));
         for covered in new_parts.into_iter().flat_map(|part| visible.activate(part)) {
             journal.retire(&covered.content);
         }

@@ -12,11 +12,11 @@ use rafthouse_common::durable;
 use rafthouse_types::{Code, Error, Result, bail, error};
 use rayon::prelude::*;
 
-use super::detached::{detach, keep_damaged, locate};
+use super::detached::{DETACHED, detach, keep_damaged, locate};
 use super::history::{Homes, Recorded};
 use super::journal::{Journal, Stage};
 use super::parts::{Broken, Parts, covering, replace};
-use crate::log::{self, Alteration, Edit, Log, Published, Stored};
+use crate::log::{self, Alteration, Edit, Log, Published, Replacement, Stored};
 use crate::part::{Content, Directory, Home, TEMPORARY_PREFIX, Token, small, wide};
 use crate::{Part, PartName, StageId};
 
@@ -26,11 +26,11 @@ pub fn recover(home: &Arc<Home>) -> Result<(Arc<Home>, Journal, Parts)> {
     let path = log::path(&home.dir);
     let opened = if path.try_exists()? { Log::open(&home.dir) } else { create_log(&home.dir) };
     let (mut log, edits) = opened.map_err(|cause| cause.context(format_args!("Cannot open {}", path.display())))?;
-    let forgotten = edits.iter().flat_map(|edit| if let Edit::Forget(names) = edit { &names[..] } else { &[] });
-    let forgotten: HashSet<_> = forgotten.cloned().collect();
+    let Traces { forgotten, batches, next_block } = Traces::of(&edits);
     let (published, staged, recorded) = replay(edits);
-    let numbers = published.keys().map(|name| name.max_block.max(name.mutation));
-    let next_block = numbers.chain(recorded.mutations.keys().copied()).max().map_or(1, |last| last.saturating_add(1));
+    let numbers = published.keys().chain(&forgotten).map(|name| name.max_block.max(name.mutation));
+    let last_block = numbers.chain(recorded.mutations.keys().copied()).max();
+    let next_block = last_block.map_or(1, |last| last.saturating_add(1)).max(next_block);
     let used = published.values().map(|part| &part.stored).chain(staged.values().flatten()).map(|it| it.revision());
     let (homes, history) = recorded.restore(home, used, &Vec::from_iter(published.keys()))?;
 
@@ -43,8 +43,35 @@ pub fn recover(home: &Arc<Home>) -> Result<(Arc<Home>, Journal, Parts)> {
     for part in parts.active().values() {
         part.content.directory().into_iter().for_each(|directory| directory.rename(Some(&part.name)));
     }
+    fs::create_dir_all(home.dir.join(DETACHED))?;
     durable::sync_dir(&home.dir)?;
-    Ok((homes.latest().clone(), Journal::new(log, stages, next_block), parts))
+    let mut journal = Journal::new(log, stages, next_block);
+    journal.batches.extend(batches);
+    Ok((homes.latest().clone(), journal, parts))
+}
+
+/// What the log says of parts that the table no longer has.
+#[derive(Default)]
+struct Traces {
+    forgotten: HashSet<PartName>,
+    batches: Vec<u128>,
+    next_block: u64,
+}
+
+impl Traces {
+    fn of(edits: &[Edit]) -> Self {
+        let mut traces = Self::default();
+        for edit in edits {
+            if let Edit::Forget(forgotten) | Edit::Replace(Replacement { forgotten, .. }) = edit {
+                traces.forgotten.extend(forgotten.iter().cloned());
+            }
+            if let Edit::Replace(Replacement { batches, next_block, .. }) = edit {
+                traces.batches.extend(batches);
+                traces.next_block = *next_block;
+            }
+        }
+        traces
+    }
 }
 
 fn create_log(dir: &Path) -> Result<(Log, Vec<Edit>)> {
@@ -59,10 +86,13 @@ fn create_log(dir: &Path) -> Result<(Log, Vec<Edit>)> {
 fn replay(edits: Vec<Edit>) -> (BTreeMap<PartName, Published>, BTreeMap<StageId, Vec<Stored>>, Recorded) {
     let (mut published, mut staged, mut recorded) = (BTreeMap::new(), BTreeMap::new(), Recorded::default());
     for edit in edits {
+        if let Edit::Replace(Replacement { forgotten, .. }) = &edit {
+            forgotten.iter().for_each(|name| _ = published.remove(name));
+        }
         match edit {
             Edit::Stage(id, parts) => _ = staged.insert(id, parts),
             Edit::Discard(id) => _ = staged.remove(&id),
-            Edit::Publish { parts, consumed } => {
+            Edit::Publish { parts, consumed } | Edit::Replace(Replacement { parts, consumed, .. }) => {
                 consumed.iter().for_each(|id| _ = staged.remove(id));
                 parts.into_iter().for_each(|part| _ = replace(&mut published, part.name.clone(), part));
             }

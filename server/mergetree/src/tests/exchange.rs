@@ -56,38 +56,15 @@ fn a_part_of_either_shape_leaves_as_the_same_directory_and_comes_back() {
         let (dir, table) = create(shape);
         table.commit(build(&table, &rows)).unwrap();
         let (part, target) = (&table.snapshot()[0], dir.path().join("out"));
-        part.write_directory(&target).unwrap();
-        assert_eq!(part.write_directory(&target).unwrap_err().code, Code::DIRECTORY_ALREADY_EXISTS);
+        let write = || part.write_directory(&part.content.home, &target, &|| false);
+        write().unwrap();
+        assert_eq!(write().unwrap_err().code, Code::DIRECTORY_ALREADY_EXISTS);
         assert_eq!(fs::metadata(target.join("id.bin")).unwrap().nlink(), if shape == WIDE { 2 } else { 1 });
         assert_eq!(convert(&table, &target).unwrap().unwrap().checksum(), part.checksum());
         assert!(entries(dir.path()).iter().all(|name| !name.starts_with("tmp_")));
         contents(&target)
     });
     assert_eq!(written[0], written[1]);
-}
-
-#[test]
-fn a_detached_part_is_attached_once() {
-    let ((dir, table), mut rng) = (create(SMALL), Rng::with_seed(4));
-    table.commit(vec![random_part(&table, &mut rng)]).unwrap();
-    let (rows, detached) = (read(&table).unwrap(), dir.path().join("detached"));
-    fs::create_dir(&detached).unwrap();
-    for name in ["0_5_5_0", "1_5_5_0", "0_6_6_0", "attaching_0_6_6_0"] {
-        table.snapshot()[0].write_directory(&detached.join(name)).unwrap();
-    }
-    let attach = |name| table.attach_part(name, &|arrays, _| Ok(arrays.into_iter().flatten().collect()));
-    attach("0_5_5_0").unwrap();
-    for (name, code) in [
-        ("0_5_5_0", Code::BAD_DATA_PART_NAME),
-        ("../detached/0_6_6_0", Code::BAD_DATA_PART_NAME),
-        ("attaching_0_6_6_0", Code::BAD_DATA_PART_NAME),
-        ("1_5_5_0", Code::INVALID_PARTITION_VALUE),
-        ("0_6_6_0", Code::DIRECTORY_ALREADY_EXISTS),
-    ] {
-        assert_eq!(attach(name).unwrap_err().code, code, "{name}");
-    }
-    assert_eq!(entries(&detached), ["0_6_6_0", "1_5_5_0", "attaching_0_6_6_0"]);
-    assert_eq!(read(&open(dir.path(), SMALL)).unwrap(), [&rows[..], &rows].concat());
 }
 
 #[test]
@@ -253,7 +230,7 @@ fn a_changed_part_never_panics() {
     let rows: Vec<_> = (0..12).map(|at| types::row(|_, values| at % values)).collect();
     table.commit(build(&table, &rows)).unwrap();
     let (part, out) = (&table.snapshot()[0], dirs[2].path().join("out"));
-    part.write_directory(&out).unwrap();
+    part.write_directory(&part.content.home, &out, &|| false).unwrap();
     let (home, packed): (&Arc<Home>, _) = (&part.content.home, part.content.packed().unwrap());
     let parts = [contents(&out), foreign_part(false), foreign_part(true)];
     let mut outcomes = [[0; 2]; 4];

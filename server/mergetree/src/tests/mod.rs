@@ -7,6 +7,7 @@ mod exchange;
 mod joint;
 mod layout;
 mod lifecycle;
+mod partitions;
 mod rows;
 mod rules;
 mod types;
@@ -145,8 +146,10 @@ fn names(table: &Table) -> Vec<String> {
     table.snapshot().iter().map(|part| part.name().to_string()).collect()
 }
 
+/// Leaves out a `detached` that is empty.
 fn entries(dir: &Path) -> Vec<String> {
     let mut names: Vec<_> = fs::read_dir(dir).unwrap().map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
+    names.retain(|name| name != "detached" || !entries(&dir.join(name)).is_empty());
     names.sort();
     names
 }

@@ -11,12 +11,14 @@ use rafthouse_types::{Code, Result, bail, error};
 use tokio::sync::MutexGuard;
 use tokio::time::timeout;
 
+use super::detachment::{find_detached, name_is_detached};
 use super::place::{Place, check_name};
 use super::remains::Remains;
 use super::store::{Rewrite, Store};
 use super::views::check_acyclic;
 use super::{
-    Catalog, DEFAULT_DATABASE, Database, Definition, Lease, Table, TableId, is_built_in, list, unknown_database, unlist,
+    Catalog, DEFAULT_DATABASE, Database, Definition, Detached, Lease, Table, TableId, is_built_in, list,
+    unknown_database, unlist,
 };
 use crate::node::blocking;
 use crate::parser::{CreateDatabase, CreateMode, TableKind, quote_identifier};
@@ -70,13 +72,18 @@ impl Catalog {
         if name == DEFAULT_DATABASE || is_built_in(name) {
             bail!(DATABASE_ACCESS_DENIED, "Database {name} cannot be dropped");
         }
-        let replicated = self.tables_of(name).is_ok_and(|tables| tables.iter().any(|table| table.address().is_some()));
+        let replicated = self.stored_tables().iter().any(|it| it.id.database == name && it.address().is_some());
         let turn = self.begin_change(replicated).await?;
         if if_exists && !self.has_database(name) {
             return Ok(());
         }
         for table in self.tables_of(name)? {
             self.remove_table(&turn, &table).await?;
+        }
+        for Detached { table, .. } in self.detached_tables().iter().filter(|it| it.table.id.database == name) {
+            self.mark_detached(&table.id, false).await?;
+            self.remove_table(&turn, table).await?;
+            self.databases.write().entry(name.into()).or_default().detached.remove(&table.id.table);
         }
         let database = name.to_owned();
         self.on_disk(move |store| store.drop_database(&database)).await?;
@@ -88,6 +95,9 @@ impl Catalog {
     pub fn is_wanted(&self, id: &TableId, mode: CreateMode) -> Result<bool> {
         check_writable(id)?;
         check_name(&id.table)?;
+        if find_detached(&self.databases.read(), id).is_some() {
+            return if mode == CreateMode::IfNotExists { Ok(false) } else { Err(name_is_detached(id)) };
+        }
         match (self.table(id), mode) {
             (Ok(_), CreateMode::Create) => Err(table_exists(id)),
             (Ok(_), mode) => Ok(mode.replaces()),
@@ -124,7 +134,7 @@ impl Catalog {
         }
         let (id, origin, create) = (new.id.clone(), new.origin.clone(), new.create.clone());
         let namesake = |table: &Arc<Table>| table.place.as_ref().filter(|place| place.origin == origin).cloned();
-        let (taken, sql) = (self.tables().iter().filter_map(namesake).collect::<Vec<_>>(), create.to_string());
+        let (taken, sql) = (self.stored_tables().iter().filter_map(namesake).collect::<Vec<_>>(), create.to_string());
         let place = self.on_disk(move |store| store.begin_create(origin, &taken, &sql)).await?;
         let (opened, may_be_registered) = match new.register(&self.node, KEEPER_TIMEOUT).await {
             Ok(()) => (new.open(self.store.table_dir(&place), &self.node).await, true),
@@ -240,7 +250,7 @@ pub(super) fn database_exists(name: &str) -> rafthouse_types::Error {
     error!(DATABASE_ALREADY_EXISTS, "Database {} already exists", quote_identifier(name))
 }
 
-fn check_writable(id: &TableId) -> Result<()> {
+pub(super) fn check_writable(id: &TableId) -> Result<()> {
     if is_built_in(&id.database) {
         bail!(DATABASE_ACCESS_DENIED, "Tables of the database {} cannot be created or dropped", id.database);
     }

@@ -4,9 +4,11 @@
 //! [`renames`]), and their futures must be run to the end. The files that make them durable are in [`store`].
 
 mod alterations;
+mod backups;
 mod changes;
 mod defaults;
 mod definition;
+mod detachment;
 mod filler;
 mod place;
 mod remains;
@@ -27,6 +29,8 @@ use tokio::sync::Notify;
 pub use self::alterations::Switch;
 pub use self::defaults::{Defaults, columns_named};
 pub use self::definition::{Definition, columns_under, flatten};
+pub use self::detachment::Detached;
+use self::detachment::list_detached;
 pub use self::filler::Filler;
 use self::remains::{Remains, Unlisted};
 pub use self::renames::Move;
@@ -44,6 +48,7 @@ pub const INFORMATION_SCHEMAS: [&str; 2] = ["INFORMATION_SCHEMA", "information_s
 struct Database {
     comment: Option<String>,
     tables: BTreeMap<String, Arc<Table>>,
+    detached: BTreeMap<String, Detached>,
 }
 
 type Databases = BTreeMap<String, Database>;
@@ -72,7 +77,10 @@ impl Catalog {
             };
             databases.entry(name).or_default().comment = create.comment;
         }
-        let opening = stream::iter(contents.tables).map(|stored| open_table(stored, store.clone(), node.clone()));
+        let (detached, attached): (Vec<_>, Vec<_>) =
+            contents.tables.into_iter().partition(|stored| contents.detached.contains(&stored.id));
+        detached.into_iter().for_each(|stored| list_detached(&mut databases, Detached::found(stored)));
+        let opening = stream::iter(attached).map(|stored| open_table(stored, store.clone(), node.clone()));
         let tables: Vec<_> = opening.buffer_unordered(node.cores).collect().await;
         tables.into_iter().chain(system_tables).for_each(|table| list(&mut databases, table));
         let remains = contents.pending.into_iter().map(|(place, sql)| Remains::found(place, parse(sql).as_ref().ok()));

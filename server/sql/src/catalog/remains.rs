@@ -53,7 +53,8 @@ impl Catalog {
     /// Makes sure that no other table, living or not, is this replica.
     pub(super) async fn free_address(&self, turn: &Turn<'_>, address: &ReplicaAddress) -> Result<()> {
         let drafts = self.unlisted.lock().drafts.clone();
-        if let Some(other) = self.tables().iter().chain(&drafts).find(|table| table.address().as_ref() == Some(address))
+        if let Some(other) =
+            self.stored_tables().iter().chain(&drafts).find(|table| table.address().as_ref() == Some(address))
         {
             bail!(REPLICA_ALREADY_EXISTS, "Replica {address} already exists: it is table {}", other.id);
         }

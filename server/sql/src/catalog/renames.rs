@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use rafthouse_types::{Result, bail};
 
 use super::changes::{Turn, database_exists, table_exists};
+use super::detachment::{find_detached, name_is_detached};
 use super::place::check_name;
 use super::store::Rewrite;
 use super::views::check_acyclic;
@@ -37,6 +38,9 @@ impl Plan {
             Err(_) if if_exists => return Ok(()),
             found => found?.clone(),
         };
+        if find_detached(&self.databases, &to).is_some() {
+            return Err(name_is_detached(&to));
+        }
         match find(&self.databases, &to).cloned() {
             Ok(other) if exchange => list(&mut self.databases, other.renamed(from.clone())),
             Ok(_) => return Err(table_exists(&to)),
@@ -66,9 +70,15 @@ impl Catalog {
         }
         let turn = self.begin_change(false).await?;
         let mut plan = self.plan();
-        let Some(Database { comment, tables }) = plan.databases.get(from).cloned() else {
+        let Some(Database { comment, tables, detached }) = plan.databases.get(from).cloned() else {
             return if if_exists { Ok(()) } else { Err(unknown_database(from)) };
         };
+        if let Some(name) = detached.keys().next() {
+            bail!(
+                NOT_IMPLEMENTED,
+                "Renaming a database that has a detached table is not supported: attach {name} first"
+            );
+        }
         let renamed = Database { comment, ..Database::default() };
         plan.rewrite.database(to, Some(&renamed.definition(to).to_string()));
         plan.rewrite.database(from, None);

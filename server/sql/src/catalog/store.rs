@@ -3,6 +3,7 @@
 //! ```text
 //! metadata/<database>.sql          CREATE DATABASE
 //! metadata/<database>/<table>.sql  the table's place, and CREATE TABLE or CREATE VIEW
+//! metadata/<database>/<table>.detached  beside that, while the table is detached permanently
 //! metadata/<place>.pending         the same, while the table is being created or dropped
 //! metadata/rewrite.journal         a change to several of these files, until all have it
 //! metadata/queue.applied           the number of the last ON CLUSTER statement that made such a change
@@ -30,6 +31,7 @@ const VERSION: u32 = 1;
 const PLACE: &str = "-- data in ";
 const DEFINED: &str = ".sql";
 const PENDING: &str = ".pending";
+const DETACHED: &str = ".detached";
 const JOURNAL: &str = "rewrite.journal";
 const APPLIED: &str = "queue.applied";
 const JOURNAL_FORMAT: Format = Format { name: "the catalog's journal", version: 1 };
@@ -48,11 +50,21 @@ pub struct Stored {
     pub sql: Result<String>,
 }
 
+impl Stored {
+    fn read(id: TableId, path: &Path) -> Self {
+        let read = read_table_file(path);
+        let place = read.as_ref().ok().map(|(place, _)| place.clone());
+        Self { id, place, sql: read.map(|(_, sql)| sql) }
+    }
+}
+
 #[derive(Default)]
 pub struct Contents {
     /// Names with their SQL.
     pub databases: Vec<(String, String)>,
     pub tables: Vec<Stored>,
+    /// Those of `tables` that are not to be opened.
+    pub detached: Vec<TableId>,
     pub pending: Vec<(Place, Result<String>)>,
     pub applied: Option<u64>,
 }
@@ -106,6 +118,20 @@ impl Store {
 
     pub fn table_dir(&self, place: &Place) -> PathBuf {
         self.data.join(place.to_string())
+    }
+
+    pub fn shadow_dir(&self) -> PathBuf {
+        self.data.with_file_name("shadow")
+    }
+
+    pub fn read_table(&self, id: TableId) -> Stored {
+        let path = self.table_metadata(&id);
+        Stored::read(id, &path)
+    }
+
+    pub fn mark_detached(&self, id: &TableId, is_detached: bool) -> Result<()> {
+        let path = self.metadata.join(format!("{}{DETACHED}", Place::first(id.clone())));
+        if is_detached { write_file(&path, &file_text(None, "")) } else { remove_file(&path) }
     }
 
     pub fn table_metadata(&self, id: &TableId) -> PathBuf {
@@ -200,9 +226,9 @@ fn load_tables(escaped_database: &str, dir: &Path, contents: &mut Contents) -> R
     for (name, path) in entries(dir)? {
         let named = |ending| Place::parse(&format!("{escaped_database}/{}", name.strip_suffix(ending)?));
         if let Some(own) = named(DEFINED).filter(|own| own.generation == 1) {
-            let read = read_table_file(&path);
-            let place = read.as_ref().ok().map(|(place, _)| place.clone());
-            contents.tables.push(Stored { id: own.origin, place, sql: read.map(|(_, sql)| sql) });
+            contents.tables.push(Stored::read(own.origin, &path));
+        } else if let Some(own) = named(DETACHED) {
+            contents.detached.push(own.origin);
         } else if let Some(place) = named(PENDING) {
             contents.pending.push((place, read_table_file(&path).map(|(_, sql)| sql)));
         }

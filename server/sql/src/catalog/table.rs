@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rafthouse_types::{Result, error};
+use rafthouse_types::{Error, Result, error};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -102,6 +102,11 @@ impl Table {
     /// The same table under another definition.
     pub(super) fn altered(&self, definition: CreateTable, opened: Opened) -> Arc<Self> {
         self.successor(self.id.clone(), Ok(definition), Ok(opened))
+    }
+
+    /// What is kept of it while it is detached. Any use of its storage gives `cause`.
+    pub(super) fn closed(&self, cause: Error) -> Arc<Self> {
+        self.successor(self.id.clone(), self.definition.clone(), Err(cause))
     }
 
     fn successor(&self, id: TableId, definition: Result<CreateTable>, opened: Result<Opened>) -> Arc<Self> {

@@ -57,8 +57,8 @@ impl Parser<'_> {
             Ok(AlterCommand::Define(command))
         } else if let Some(command) = self.mutate_command()? {
             Ok(AlterCommand::Mutate(command))
-        } else if self.eat("ATTACH PART") {
-            self.string("a part's name in quotes").map(AlterCommand::AttachPart)
+        } else if let Some(command) = self.partition_command()? {
+            Ok(AlterCommand::Partition(command))
         } else if VERBS.iter().any(|verb| self.at(verb)) {
             Err(self.other_of_family("ALTER TABLE ...", "a command"))
         } else {

@@ -19,6 +19,7 @@ mod literal;
 mod matcher;
 mod operand;
 mod parameter;
+mod partition;
 mod print;
 mod select;
 mod show;

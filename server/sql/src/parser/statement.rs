@@ -10,10 +10,8 @@ use super::{
 };
 use crate::settings::map_text;
 
-const UNSUPPORTED_STATEMENTS: &[&str] = &[
-    "ATTACH", "BACKUP", "BEGIN", "CHECK", "COMMIT", "DETACH", "GRANT", "MOVE", "RESTORE", "REVOKE", "ROLLBACK",
-    "UNDROP", "UPDATE", "WATCH",
-];
+const UNSUPPORTED_STATEMENTS: &[&str] =
+    &["BACKUP", "BEGIN", "COMMIT", "GRANT", "MOVE", "RESTORE", "REVOKE", "ROLLBACK", "UNDROP", "UPDATE", "WATCH"];
 
 impl Parser<'_> {
     pub fn request(mut self) -> Result<Parsed> {
@@ -54,6 +52,12 @@ impl Parser<'_> {
             self.rename()
         } else if self.eat("EXCHANGE") {
             self.exchange()
+        } else if self.eat("CHECK") {
+            self.check().map(Statement::Check)
+        } else if self.eat("DETACH") {
+            self.detach().map(Statement::DetachTable)
+        } else if self.eat("ATTACH") {
+            self.attach().map(Statement::AttachTable)
         } else if self.eat("TRUNCATE") {
             self.truncate().map(Statement::Truncate)
         } else if self.eat("EXPLAIN") {
@@ -246,6 +250,9 @@ impl Parser<'_> {
         if self.eat("FLUSH LOGS") {
             self.eat("query_log");
             return Ok(Statement::FlushLogs);
+        }
+        if let Some(switch) = self.switch_merges()? {
+            return Ok(Statement::SwitchMerges(switch));
         }
         if !self.eat("SYNC REPLICA") {
             return Err(self.other_of_family("SYSTEM", "SYNC REPLICA"));

@@ -88,6 +88,10 @@ fn statements_print_in_canonical_form() {
         ("optimize table t final deduplicate by a, b", "OPTIMIZE TABLE t FINAL DEDUPLICATE BY a, b"),
         ("select a from t u final", "SELECT a FROM t AS u FINAL"),
         ("optimize table t partition ('a', 1)", "OPTIMIZE TABLE t PARTITION ('a', 1)"),
+        ("system stop merges t on cluster c", "SYSTEM STOP MERGES ON CLUSTER c t"),
+        ("check table t part 'a'", "CHECK TABLE t PART 'a'"),
+        ("detach view if exists v on cluster c permanently sync", "DETACH VIEW IF EXISTS v ON CLUSTER c PERMANENTLY"),
+        ("attach view if not exists v on cluster c", "ATTACH TABLE IF NOT EXISTS v ON CLUSTER c"),
         ("system sync replica d.t", "SYSTEM SYNC REPLICA d.t"),
         ("show tables in \"d\"", "SHOW TABLES FROM d"),
         ("show databases", "SHOW DATABASES"),
@@ -201,7 +205,8 @@ fn what_is_not_supported_is_refused_by_name() {
         ("EXPLAIN indexes = 1 SELECT 1", "indexes"),
         ("TRUNCATE DATABASE d", "DATABASE"),
         ("OPTIMIZE TABLE t FINAL CLEANUP", "CLEANUP"),
-        ("SYSTEM STOP MERGES", "SYSTEM STOP MERGES"),
+        ("SYSTEM RELOAD CONFIG", "SYSTEM RELOAD CONFIG"),
+        ("ATTACH TABLE t (a Int8) ENGINE = Memory", "definition"),
     ] {
         let error = refusal(sql);
         assert!(error.code == Code::NOT_IMPLEMENTED && error.message.contains(name), "{sql}: {error}");
@@ -214,6 +219,9 @@ fn alter_commands_print_as_they_parse() {
         "ADD COLUMN IF NOT EXISTS `n.a` Int8 DEFAULT 1 COMMENT 'c' AFTER `n.b`), (DROP COLUMN IF EXISTS a",
         "MODIFY COLUMN `a` FIRST), (MODIFY COLUMN `a` ALIAS 1), (MODIFY COLUMN a REMOVE COMMENT",
         "RENAME COLUMN a TO b), (COMMENT COLUMN b 'c'), (MODIFY COMMENT 'c'), (MODIFY ORDER BY (a, b)",
+        "DROP PARTITION ALL), (DETACH PART 'a'), (ATTACH PARTITION ID 'a'), (DROP DETACHED PARTITION (1, 'a')",
+        "ATTACH PARTITION 1 FROM d.u), (REPLACE PARTITION tuple() FROM u), (MOVE PARTITION -1 TO TABLE u",
+        "FREEZE), (FREEZE PARTITION 1 WITH NAME 'a'), (UNFREEZE WITH NAME 'a'",
         "MODIFY SETTING a = 1, b = 'c'), (RESET SETTING a, b",
         "UPDATE a = b IN partition, b = a + 1 IN PARTITION -1 WHERE a IN partition",
         "DELETE IN PARTITION ID 'a' WHERE 1), (CLEAR COLUMN a IN PARTITION tuple()), (MATERIALIZE COLUMN a",

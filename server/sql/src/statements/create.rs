@@ -34,7 +34,7 @@ pub async fn execute(scope: &Arc<Scope>, mut create: CreateTable) -> Result<Opti
     // The node that queued the statement has checked and chosen for all.
     if scope.session.queued().is_none() {
         check_types(&create, &scope.settings)?;
-        storage::choose_path(&id, &mut create, &catalog.tables(), node.macros())?;
+        storage::choose_path(&id, &mut create, &catalog.stored_tables(), node.macros())?;
     }
     if let Some(cluster) = cluster {
         if rows.is_some() {

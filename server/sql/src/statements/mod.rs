@@ -11,6 +11,7 @@ mod insert;
 mod processes;
 mod session;
 mod show;
+mod upkeep;
 
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ pub fn writes(statement: &Statement) -> bool {
             | Statement::ShowCreateDatabase(_)
             | Statement::ShowCreateTable(..)
             | Statement::Describe(_)
+            | Statement::Check(_)
             | Statement::ExistsDatabase(_)
             | Statement::ExistsTable(..)
             | Statement::Explain(..)
@@ -83,6 +85,10 @@ async fn execute_rare(scope: &Arc<Scope>, statement: Statement) -> Result<Option
         Statement::RenameTables(rename) => ddl::rename_tables(scope, rename).await,
         Statement::Alter(statement) => alter::execute(scope, statement).await,
         Statement::Delete(delete) => alter::delete(scope, delete).await,
+        Statement::Check(check) => upkeep::check(scope, check).await.map(Some),
+        Statement::DetachTable(detach) => upkeep::detach(scope, detach).await,
+        Statement::AttachTable(attach) => upkeep::attach(scope, attach).await,
+        Statement::SwitchMerges(switch) => upkeep::switch_merges(scope, switch).await,
         Statement::Truncate(truncate) => ddl::truncate(scope, truncate).await,
         Statement::Optimize(optimize) => ddl::optimize(scope, optimize).await,
         Statement::SyncReplica(sync) => ddl::sync_replica(scope, sync).await,

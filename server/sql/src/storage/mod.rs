@@ -103,6 +103,11 @@ pub trait Storage: Send + Sync {
         Err(unsupported("A mutation", self.engine()))
     }
 
+    /// Present if the table is of the MergeTree family.
+    fn tree(&self) -> Option<&MergeTree> {
+        self.unreplicated()
+    }
+
     /// Present if the table is of the MergeTree family, and on this node alone.
     fn unreplicated(&self) -> Option<&MergeTree> {
         None

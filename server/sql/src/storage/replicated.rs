@@ -116,6 +116,10 @@ impl Storage for Replicated {
         )
     }
 
+    fn tree(&self) -> Option<&MergeTree> {
+        Some(&self.tree)
+    }
+
     fn parts(&self) -> Option<Arc<[Arc<Part>]>> {
         Some(self.tree.table.snapshot())
     }

@@ -5,6 +5,7 @@ mod cluster;
 mod features;
 mod information;
 pub mod mutations;
+mod parts;
 pub mod processes;
 mod storage;
 mod tables;
@@ -35,12 +36,11 @@ pub fn tables() -> Vec<Arc<Table>> {
         tables::columns(),
         tables::databases(),
         tables::tables(),
-        storage::parts(),
         storage::replicas(),
         system_table("numbers", Arc::new(Numbers::ALL)),
         system_table("numbers_mt", Arc::new(Numbers::ALL)),
     ];
-    listed.into_iter().chain(features::all()).chain(information::all()).collect()
+    listed.into_iter().chain(parts::all()).chain(features::all()).chain(information::all()).collect()
 }
 
 fn parsed_type(name: &str) -> DataType {

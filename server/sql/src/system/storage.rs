@@ -1,59 +1,14 @@
-//! What this node stores: parts and replicas.
+//! This node's replicas.
 
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
-use rafthouse_mergetree::Part;
 use rafthouse_replication::{Replica, ReplicaStatus};
-use rafthouse_types::DataType::{DateTime, Int64, String as Text, UInt8, UInt32, UInt64};
+use rafthouse_types::DataType::{String as Text, UInt8, UInt32, UInt64};
 
 use super::SystemTable;
-use super::tables::directory;
 use crate::catalog::Table;
 use crate::listing::{column, text_or_empty};
 use crate::scope::Scope;
-
-struct PartRow {
-    table: Arc<Table>,
-    engine: &'static str,
-    part: Arc<Part>,
-}
-
-fn parts_of(table: &Arc<Table>) -> Option<Vec<PartRow>> {
-    let storage = table.storage().ok()?;
-    let row = |part: &Arc<Part>| PartRow { table: table.clone(), engine: storage.engine(), part: part.clone() };
-    Some(storage.parts()?.iter().map(row).collect())
-}
-
-pub fn parts() -> Arc<Table> {
-    let list = |scope: &Scope| scope.engine.catalog.tables().iter().filter_map(parts_of).flatten().collect();
-    let columns = vec![
-        column("partition", Text, |row: &PartRow| row.part.partition_text().into()),
-        column("name", Text, |row| row.part.name().to_string().into()),
-        column("part_type", Text, |row| row.part.part_type().into()),
-        column("active", UInt8, |_| true.into()),
-        column("marks", UInt64, |row| row.part.marks().into()),
-        column("rows", UInt64, |row| row.part.rows().into()),
-        column("bytes_on_disk", UInt64, |row| row.part.bytes().into()),
-        column("data_compressed_bytes", UInt64, |row| row.part.data_compressed_bytes().into()),
-        column("data_uncompressed_bytes", UInt64, |row| row.part.data_uncompressed_bytes().into()),
-        column("modification_time", DateTime(None), |row| {
-            (row.part.modification_time().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as u32).into()
-        }),
-        column("partition_id", Text, |row| row.part.name().partition_id.as_str().into()),
-        column("min_block_number", Int64, |row| row.part.name().min_block.into()),
-        column("max_block_number", Int64, |row| row.part.name().max_block.into()),
-        column("level", UInt32, |row| row.part.name().level.into()),
-        column("database", Text, |row| row.table.id.database.as_str().into()),
-        column("table", Text, |row| row.table.id.table.as_str().into()),
-        column("engine", Text, |row| row.engine.into()),
-        column("path", Text, |PartRow { part, .. }| {
-            if part.is_wide() { directory(&part.path()) } else { part.path().display().to_string().into() }
-        }),
-        column("hash_of_all_files", Text, |row| format!("{:032x}", row.part.checksum()).into()),
-    ];
-    SystemTable::new("SystemParts", list, columns).named("parts")
-}
 
 struct ReplicaRow {
     table: Arc<Table>,

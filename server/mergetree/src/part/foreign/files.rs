@@ -1,7 +1,7 @@
 //! The files of a part that came from elsewhere, checked against its `checksums.txt`.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufReader};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -62,7 +62,7 @@ impl Files {
         files.checksums = Checksums::decode(&files.read(CHECKSUMS)?).map_err(|cause| cause.context(CHECKSUMS))?;
         // A projection is a directory, and holds only what follows from the part's rows.
         for (name, entry) in files.checksums.0.iter().filter(|(name, _)| !name.ends_with(".proj")) {
-            let (found, expected) = (files.with_file(name, digest)?, entry.stored);
+            let (found, expected) = (files.with_file(name, |path| Digest::of_file(File::open(path)?))?, entry.stored);
             if found.bytes != expected.bytes {
                 let (found, expected) = (found.bytes, expected.bytes);
                 bail!(BAD_SIZE_OF_FILE_IN_DATA_PART, "The file {name} has {found} bytes instead of {expected}");
@@ -116,14 +116,4 @@ impl Files {
         }
         operation(path).map_err(|cause| Error::from(cause).context(name))
     }
-}
-
-fn digest(path: PathBuf) -> io::Result<Digest> {
-    let (mut file, mut hasher) =
-        (BufReader::with_capacity(BUFFER_BYTES as usize, File::open(path)?), FileHasher::new());
-    while let chunk @ [_, ..] = file.fill_buf()? {
-        hasher.update(chunk);
-        file.consume(file.buffer().len());
-    }
-    Ok(Digest::from_hasher(&hasher))
 }

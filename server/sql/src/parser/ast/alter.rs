@@ -1,6 +1,6 @@
 //! `ALTER TABLE` and `DELETE FROM`.
 
-use super::{ColumnDefinition, DefaultKind, Expr, Partition, Setting, TableName};
+use super::{ColumnDefinition, DefaultKind, Expr, Partition, PartitionCommand, Setting, TableName};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Alter {
@@ -14,8 +14,7 @@ pub struct Alter {
 pub enum AlterCommand {
     Define(DefineCommand),
     Mutate(MutateCommand),
-    /// With the name of a directory in `detached/`.
-    AttachPart(String),
+    Partition(PartitionCommand),
 }
 
 impl AlterCommand {

@@ -4,6 +4,7 @@
 
 mod alter;
 mod create;
+mod partition;
 mod query;
 mod select;
 mod statement;
@@ -11,6 +12,7 @@ mod walk;
 
 pub use alter::*;
 pub use create::*;
+pub use partition::*;
 pub use query::*;
 pub use select::*;
 pub use statement::*;

@@ -1,6 +1,7 @@
 //! Statements.
 
 use super::{Alter, CreateDatabase, CreateTable, Delete, Expr, Literal, Select, Setting, TableName};
+use super::{AttachTable, Check, DetachTable, SwitchMerges};
 
 /// One statement with the clauses that belong to the request rather than to the statement.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,6 +25,10 @@ pub enum Statement {
     RenameTables(RenameTables),
     Alter(Alter),
     Delete(Delete),
+    Check(Check),
+    DetachTable(DetachTable),
+    AttachTable(AttachTable),
+    SwitchMerges(SwitchMerges),
     Truncate(Truncate),
     Optimize(Optimize),
     SyncReplica(SyncReplica),

@@ -19,7 +19,7 @@ impl Display for AlterCommand {
         match self {
             Self::Define(command) => command.fmt(out),
             Self::Mutate(command) => command.fmt(out),
-            Self::AttachPart(name) => write!(out, "ATTACH PART {}", string(name)),
+            Self::Partition(command) => command.fmt(out),
         }
     }
 }

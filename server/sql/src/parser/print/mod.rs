@@ -3,6 +3,7 @@
 
 mod alter;
 mod create;
+mod partition;
 mod query;
 mod select;
 mod statement;

@@ -2,10 +2,10 @@
 //!
 //! Neighbouring commands of one kind take effect together, and such runs one after another.
 
-mod attach;
 mod define;
 mod editor;
 mod mutate;
+mod partitions;
 
 use std::sync::Arc;
 
@@ -17,10 +17,12 @@ use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 
 pub use self::mutate::kill;
+pub use self::partitions::{select, tree_of};
 use super::cluster::{submit, table_object};
 use super::ddl::qualify;
 use crate::catalog::{Table, is_built_in};
 use crate::parser::{Alter, AlterCommand, Delete, Mutate, MutateCommand, TableName, unsupported};
+use crate::parser::{PartitionAction, PartitionCommand};
 use crate::query::Rows;
 use crate::scope::Scope;
 
@@ -29,6 +31,14 @@ pub async fn execute(scope: &Arc<Scope>, mut alter: Alter) -> Result<Option<Rows
         // A node that crashes runs its entry of the queue again, and would mutate twice.
         if alter.commands.iter().any(|command| matches!(command, AlterCommand::Mutate(_))) {
             return Err(unsupported("A mutation ON CLUSTER"));
+        }
+        for command in &mut alter.commands {
+            let AlterCommand::Partition(PartitionCommand { action, .. }) = command else { continue };
+            match action {
+                PartitionAction::AttachFrom(_) => return Err(unsupported("ATTACH PARTITION FROM ... ON CLUSTER")),
+                PartitionAction::ReplaceFrom(other) | PartitionAction::MoveTo(other) => _ = qualify(scope, other),
+                _ => {}
+            }
         }
         let id = qualify(scope, &mut alter.table);
         return submit(scope, &cluster, &alter, DdlAction::Other, table_object(&id)).await;
@@ -49,7 +59,7 @@ async fn carry_out(scope: &Arc<Scope>, name: &TableName, run: &[AlterCommand]) -
     match &run[0] {
         AlterCommand::Define(_) => define::execute(scope, name, all!(Define)).await,
         AlterCommand::Mutate(_) => mutate::execute(scope, name, all!(Mutate), scope.settings.mutations_sync != 0).await,
-        AlterCommand::AttachPart(part) => attach::part(scope, name, part).await,
+        AlterCommand::Partition(command) => partitions::execute(scope, name, command).await,
     }
 }
 
@@ -85,7 +95,7 @@ async fn lock(scope: &Scope, name: &TableName) -> Result<(Arc<Table>, OwnedMutex
 }
 
 /// Runs work that blocks, and tells it when the statement is killed or its client has gone.
-async fn cancellable<T: Send + 'static>(
+pub async fn cancellable<T: Send + 'static>(
     scope: &Arc<Scope>,
     work: impl FnOnce(Cancelled) -> Result<T> + Send + 'static,
 ) -> Result<T> {
