@@ -54,6 +54,16 @@ SCRIPTS = {
         "DETACH TABLE u PERMANENTLY",
         "ATTACH TABLE u",
     ],
+    "materialized views": [
+        table("t"),
+        table("u"),
+        "CREATE MATERIALIZED VIEW v TO u AS SELECT k + 1 AS k, p FROM t",
+        f"INSERT INTO t {rows(0)}",
+        "CREATE MATERIALIZED VIEW w ENGINE = Log POPULATE AS SELECT k FROM u",
+        f"INSERT INTO t {rows(3)}",
+        "ALTER TABLE w MODIFY QUERY SELECT k + 1 AS k FROM u",
+        "TRUNCATE TABLE w",
+    ],
     "mutations and ALTERs": [
         table("t"),
         f"INSERT INTO t {rows(0)}",
@@ -169,9 +179,10 @@ def test_a_full_disk_at_any_step_refuses_a_statement_until_there_is_room(node, l
         try:
             node.query(statement)
         except QueryError as error:
-            if error.name != "NOT_ENOUGH_SPACE":
+            if error.name not in ("NOT_ENOUGH_SPACE", "UNKNOWN_STATUS_OF_INSERT"):
                 raise
-            return False
+            # A commit over several tables that was decided goes on once there is room.
+            return error.name == "UNKNOWN_STATUS_OF_INSERT"
         finally:
             room[0] = None
         return True
@@ -190,7 +201,7 @@ def test_a_full_disk_at_any_step_refuses_a_statement_until_there_is_room(node, l
                 assert state(node) == before, f"{statement}, with room for {steps} steps"
                 steps += 1
             assert steps > 0 or not statement.startswith("INSERT")
-            assert state(node) == after, f"{statement}, with room for {steps} steps"
+            wait_for_value(lambda: state(node), after)
     node.start()
     node.wait_for()
     assert state(node) == states[-1]

@@ -46,7 +46,7 @@ impl Engine {
     /// queries together may hold, by default half of the machine's.
     pub async fn open(data_dir: &Path, cluster: Arc<Cluster>, query_memory: Option<usize>) -> Result<Arc<Self>> {
         let data_dir = std::path::absolute(data_dir)?;
-        let node = Arc::new(Node::new(cluster)?);
+        let node = Arc::new(Node::new(cluster, &data_dir)?);
         let (temporary_directory, user_files) =
             (data_dir.join(SPILL_DIR), Folder::create(data_dir.join(USER_FILES_DIR))?);
         let executor = Executor::start(&temporary_directory, node.cores, query_memory)?;

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
+use std::path::Path;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 use std::time::Instant;
 
 use rafthouse_common::clock::{Clock, SystemClock};
 use rafthouse_functions::Context;
-use rafthouse_mergetree::MergePool;
+use rafthouse_mergetree::{Decisions, MergePool};
 use rafthouse_replication::Cluster;
 use rafthouse_types::{Error, Result, TimeZone, error};
 use tokio_util::sync::CancellationToken;
@@ -22,21 +23,27 @@ pub const USER: &str = "default";
 /// The one cluster: all members, by shard.
 pub const CLUSTER_NAME: &str = "default";
 
+/// Where the commits over several tables are decided, inside the data directory.
+const DECISIONS_DIR: &str = "commits";
+
 pub struct Node {
     pub cluster: Arc<Cluster>,
     /// Merges the parts of unreplicated tables.
     pub merges: MergePool,
+    /// Commits to several unreplicated tables at once.
+    pub decisions: Arc<Decisions>,
     pub cores: usize,
     pub stopping: CancellationToken,
     started: Instant,
 }
 
 impl Node {
-    pub fn new(cluster: Arc<Cluster>) -> Result<Self> {
+    pub fn new(cluster: Arc<Cluster>, data_dir: &Path) -> Result<Self> {
         let cores = available_parallelism().map_or(1, NonZero::get);
         Ok(Self {
             cluster,
             merges: MergePool::start(cores.div_ceil(2).max(2))?,
+            decisions: Arc::new(Decisions::open(data_dir.join(DECISIONS_DIR))?),
             cores,
             stopping: CancellationToken::new(),
             started: Instant::now(),

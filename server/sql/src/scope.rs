@@ -27,6 +27,8 @@ pub struct Scope {
     table_context: Option<Context>,
     pub progress: Arc<Progress>,
     external_tables: Vec<Arc<Table>>,
+    /// In the query of a materialized view, what takes the place of the table of its name.
+    pub stand_in: Option<Arc<Table>>,
     leases: Mutex<Vec<Lease>>,
 }
 
@@ -51,8 +53,20 @@ impl Scope {
             progress: process.progress.clone(),
             table_context,
             external_tables,
+            stand_in: None,
             leases: Mutex::default(),
         })
+    }
+
+    /// For the query of a materialized view. What that stores does not depend on how a session wants its own results.
+    pub fn for_view(&self, view: &TableId, stand_in: Option<Arc<Table>>) -> Arc<Self> {
+        let mut settings = self.settings.clone();
+        (settings.limit, settings.offset, settings.session_timezone) = (0, 0, None);
+        settings.additional_table_filters.clear();
+        let context = Context { database: view.database.clone(), ..self.table_context().clone() };
+        let mut scope = Self::new(&self.engine, &self.process, Arc::default(), Vec::new(), settings, context);
+        Arc::get_mut(&mut scope).expect("it is new").stand_in = stand_in;
+        scope
     }
 
     pub fn resolve(&self, name: &TableName) -> TableId {

@@ -18,6 +18,11 @@ pub trait Tables {
     /// Fails with `UNKNOWN_DATABASE` or `UNKNOWN_TABLE`. A query without `FROM` does not ask.
     fn table(&self, name: &TableName) -> Result<Arc<dyn Source>>;
 
+    /// In the query of a materialized view, what a name means in place of its table: the rows of an insert.
+    fn stand_in(&self, _name: &TableName) -> Result<Option<Arc<dyn Source>>> {
+        Ok(None)
+    }
+
     /// A table function such as `numbers(10)`, with its arguments evaluated. Fails with `UNKNOWN_FUNCTION`.
     fn table_function(&self, name: &str, arguments: &[Value]) -> Result<Arc<dyn Source>>;
 
@@ -79,6 +84,11 @@ pub trait Source: Send + Sync {
     /// A view is never read: its query takes its place.
     fn view(&self) -> Option<View<'_>> {
         None
+    }
+
+    /// The tables whose rows it shows, if it has none of its own. They are read in its place.
+    fn members(&self) -> Result<Option<Vec<TableName>>> {
+        Ok(None)
     }
 
     /// The source as `FINAL` reads it, if its engine has a rule for rows with one key.

@@ -6,6 +6,7 @@ use rafthouse_types::{Result, error};
 
 use super::changes::Turn;
 use super::table::Opened;
+use super::views::check_listable;
 use super::{Catalog, Defaults, Table, list};
 use crate::parser::CreateTable;
 use crate::session::Session;
@@ -39,9 +40,12 @@ impl Catalog {
         } else {
             (Listing::Catalog { catalog: self, _turn: self.begin_change(false).await? }, self.tables())
         };
-        let found = listed.into_iter().find(|listed| Arc::ptr_eq(&listed.altering, &table.altering));
+        let found = listed.into_iter().find(|listed| listed.is(table));
         let table = found.ok_or_else(|| error!(TABLE_IS_DROPPED, "Table {} was dropped or replaced", table.id))?;
         let create = CreateTable { name: table.id.to_name(), ..create.clone() };
+        if create.materialized() != table.definition()?.materialized() {
+            check_listable(&self.databases.read(), &table.imagined(create.clone(), defaults.clone(), Vec::new()))?;
+        }
         Ok(Switch { listing, table, create, defaults: defaults.clone() })
     }
 }

@@ -12,10 +12,11 @@ use tokio::sync::MutexGuard;
 use tokio::time::timeout;
 
 use super::detachment::{find_detached, name_is_detached};
+use super::flow::Gate;
 use super::place::{Place, check_name};
 use super::remains::Remains;
 use super::store::{Rewrite, Store};
-use super::views::check_acyclic;
+use super::views::check_listable;
 use super::{
     Catalog, DEFAULT_DATABASE, Database, Definition, Detached, Lease, Table, TableId, is_built_in, list,
     unknown_database, unlist,
@@ -41,10 +42,18 @@ impl Draft {
     pub fn lease(&self) -> Lease {
         self.table.lease()
     }
+
+    /// Lets the inserts that begin from now on know of this materialized view. Its gate is shut.
+    pub fn take_inserts(&self) -> Gate {
+        let gate = Gate::default();
+        self.catalog.unlisted.lock().populating.push((self.table.clone(), gate.clone()));
+        gate
+    }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
+        self.catalog.unlisted.lock().populating.retain(|(view, _)| !view.is(&self.table));
         if !self.is_published {
             self.catalog.add_remains(Remains::of(&self.table, self.place.clone()));
         }
@@ -154,7 +163,7 @@ impl Catalog {
     async fn publish(&self, turn: &Turn<'_>, mut draft: Draft, mode: CreateMode, queued: Option<u64>) -> Result<()> {
         let (table, place) = (draft.table.clone(), draft.place.clone());
         let id = table.id.clone();
-        check_acyclic(&self.databases.read(), &table)?;
+        check_listable(&self.databases.read(), &table)?;
         let mut replaced = None;
         if mode.replaces() {
             let mut rewrite = Rewrite::default();
@@ -183,7 +192,7 @@ impl Catalog {
         check_writable(id)?;
         let turn = self.begin_change(self.table(id).is_ok_and(|table| table.address().is_some())).await?;
         match self.table(id) {
-            Ok(table) if kind == TableKind::View && !table.is_view() => bail!(INCORRECT_QUERY, "{id} is not a view"),
+            Ok(table) if kind == TableKind::View && !table.has_query() => bail!(INCORRECT_QUERY, "{id} is not a view"),
             Ok(table) => self.remove_table(&turn, &table).await,
             Err(_) if if_exists => Ok(()),
             Err(missing) => Err(missing),

@@ -31,7 +31,8 @@ impl Definition {
     /// From a user's statement, which has its columns and, unless it is a view's, no source.
     pub fn new(id: TableId, create: CreateTable, node: &Node) -> Result<Self> {
         let mut create = CreateTable { name: id.to_name(), mode: CreateMode::Create, cluster: None, ..create };
-        if create.view_query().is_none() {
+        create.materialized_mut().into_iter().for_each(|view| view.populate = false);
+        if create.has_engine() {
             create.columns = create.columns.into_iter().flat_map(flatten).collect();
             for data_type in create.columns.iter_mut().filter_map(|column| column.data_type.as_mut()) {
                 *data_type = check_aggregate_type(data_type)?;
@@ -60,7 +61,7 @@ impl Definition {
         if stored.is_empty() {
             bail!(EMPTY_LIST_OF_COLUMNS_PASSED, "A table needs a column that is not an ALIAS");
         }
-        if create.view_query().is_none() {
+        if create.has_engine() {
             stored.iter().try_for_each(Column::check_storable)?;
         }
         let blueprint = Blueprint::new(&origin, &create, stored, &context)?;

@@ -6,7 +6,7 @@ use rafthouse_types::{Error, Result, bail, error};
 
 use super::changes::{check_writable, table_exists};
 use super::store::Stored;
-use super::views::check_acyclic;
+use super::views::check_listable;
 use super::{Catalog, Databases, Table, TableId, list, open_table, parse, unlist};
 use crate::parser::TableKind;
 
@@ -53,7 +53,7 @@ impl Catalog {
         check_writable(id)?;
         let _turn = self.begin_change(false).await?;
         let table = match self.table(id) {
-            Ok(table) if kind == TableKind::View && !table.is_view() => bail!(INCORRECT_QUERY, "{id} is not a view"),
+            Ok(table) if kind == TableKind::View && !table.has_query() => bail!(INCORRECT_QUERY, "{id} is not a view"),
             Err(_) if if_exists => return Ok(()),
             found => found?,
         };
@@ -83,7 +83,7 @@ impl Catalog {
         let stored = self.on_disk(move |store| Ok(store.read_table(wanted))).await?;
         let table = open_table(stored, self.store.clone(), self.node.clone()).await;
         table.storage()?;
-        let mut outcome = check_acyclic(&self.databases.read(), &table);
+        let mut outcome = check_listable(&self.databases.read(), &table);
         if outcome.is_ok() {
             outcome = self.mark_detached(id, false).await;
         }

@@ -10,6 +10,7 @@ mod defaults;
 mod definition;
 mod detachment;
 mod filler;
+mod flow;
 mod place;
 mod remains;
 mod renames;
@@ -17,7 +18,8 @@ mod store;
 mod table;
 mod views;
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -27,11 +29,13 @@ use rafthouse_types::{Error, Result, bail, error};
 use tokio::sync::Notify;
 
 pub use self::alterations::Switch;
+pub use self::changes::Draft;
 pub use self::defaults::{Defaults, columns_named};
 pub use self::definition::{Definition, columns_under, flatten};
 pub use self::detachment::Detached;
 use self::detachment::list_detached;
 pub use self::filler::Filler;
+pub use self::flow::Stop;
 use self::remains::{Remains, Unlisted};
 pub use self::renames::Move;
 use self::store::{Store, Stored};
@@ -49,6 +53,8 @@ struct Database {
     comment: Option<String>,
     tables: BTreeMap<String, Arc<Table>>,
     detached: BTreeMap<String, Detached>,
+    /// The names of its materialized views, by their source.
+    materialized: BTreeMap<TableId, BTreeSet<String>>,
 }
 
 type Databases = BTreeMap<String, Database>;
@@ -81,7 +87,12 @@ impl Catalog {
             contents.tables.into_iter().partition(|stored| contents.detached.contains(&stored.id));
         detached.into_iter().for_each(|stored| list_detached(&mut databases, Detached::found(stored)));
         let opening = stream::iter(attached).map(|stored| open_table(stored, store.clone(), node.clone()));
-        let tables: Vec<_> = opening.buffer_unordered(node.cores).collect().await;
+        let tables: Vec<Arc<Table>> = opening.buffer_unordered(node.cores).collect().await;
+        // One that is not open may yet need them.
+        if tables.iter().all(|table| table.storage().is_ok()) {
+            let own = node.clone();
+            blocking(move || own.decisions.forget_all()).await?;
+        }
         tables.into_iter().chain(system_tables).for_each(|table| list(&mut databases, table));
         let remains = contents.pending.into_iter().map(|(place, sql)| Remains::found(place, parse(sql).as_ref().ok()));
         Ok(Self {
@@ -89,7 +100,7 @@ impl Catalog {
             node,
             databases: databases.into(),
             turn: Default::default(),
-            unlisted: Unlisted { drafts: Vec::new(), remains: remains.collect() }.into(),
+            unlisted: Unlisted { remains: remains.collect(), ..Unlisted::default() }.into(),
             remains_added: Notify::new(),
             applied: contents.applied.into(),
         })
@@ -156,11 +167,24 @@ fn find<'a>(databases: &'a Databases, id: &TableId) -> Result<&'a Arc<Table>> {
 }
 
 fn list(databases: &mut Databases, table: Arc<Table>) {
-    databases.entry(table.id.database.clone()).or_default().tables.insert(table.id.table.clone(), table);
+    unlist(databases, &table.id);
+    let database = databases.entry(table.id.database.clone()).or_default();
+    if let Some(source) = table.source_id() {
+        database.materialized.entry(source).or_default().insert(table.id.table.clone());
+    }
+    database.tables.insert(table.id.table.clone(), table);
 }
 
 fn unlist(databases: &mut Databases, id: &TableId) -> Option<Arc<Table>> {
-    databases.get_mut(&id.database)?.tables.remove(&id.table)
+    let database = databases.get_mut(&id.database)?;
+    let table = database.tables.remove(&id.table)?;
+    if let Some(Entry::Occupied(mut views)) = table.source_id().map(|source| database.materialized.entry(source)) {
+        views.get_mut().remove(&id.table);
+        if views.get().is_empty() {
+            views.remove();
+        }
+    }
+    Some(table)
 }
 
 pub fn unknown_database(name: &str) -> Error {

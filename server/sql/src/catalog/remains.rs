@@ -8,6 +8,7 @@ use rafthouse_types::{Result, bail};
 use tokio::time::sleep;
 
 use super::changes::{KEEPER_TIMEOUT, Turn};
+use super::flow::Gate;
 use super::place::Place;
 use super::{Catalog, Table};
 use crate::parser::CreateTable;
@@ -16,8 +17,11 @@ use crate::storage::ReplicaAddress;
 const REMOVAL_RETRY_DELAY: Duration = Duration::from_secs(5);
 
 /// The tables that have no name: not yet, or no longer.
+#[derive(Default)]
 pub struct Unlisted {
     pub drafts: Vec<Arc<Table>>,
+    /// The drafts that are materialized views and take inserts already.
+    pub populating: Vec<(Arc<Table>, Gate)>,
     pub remains: Vec<Remains>,
 }
 

@@ -7,6 +7,7 @@ use rafthouse_types::{Result, bail};
 
 use super::changes::{Turn, database_exists, table_exists};
 use super::detachment::{find_detached, name_is_detached};
+use super::flow::check_flows;
 use super::place::check_name;
 use super::store::Rewrite;
 use super::views::check_acyclic;
@@ -70,7 +71,7 @@ impl Catalog {
         }
         let turn = self.begin_change(false).await?;
         let mut plan = self.plan();
-        let Some(Database { comment, tables, detached }) = plan.databases.get(from).cloned() else {
+        let Some(Database { comment, tables, detached, .. }) = plan.databases.get(from).cloned() else {
             return if if_exists { Ok(()) } else { Err(unknown_database(from)) };
         };
         if let Some(name) = detached.keys().next() {
@@ -105,6 +106,7 @@ impl Catalog {
                 continue;
             };
             check_acyclic(&databases, table)?;
+            check_flows(&databases, table.source_id().as_ref().unwrap_or(id))?;
             let (place, sql) = table.stored()?;
             rewrite.table(id, Some((place, &sql)));
         }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
+use parking_lot::Mutex;
 use rafthouse_types::{Error, Result, error};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
 use tokio_util::task::TaskTracker;
@@ -11,10 +13,10 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::defaults::Defaults;
 use super::place::Place;
 use crate::parser::{CreateTable, TableEngine, TableName};
-use crate::storage::{ReplicaAddress, Storage};
+use crate::storage::{Memory, ReplicaAddress, Storage};
 
 /// The database of a temporary table is empty.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TableId {
     pub database: String,
     pub table: String,
@@ -23,6 +25,11 @@ pub struct TableId {
 impl TableId {
     pub fn new(database: impl Into<String>, table: impl Into<String>) -> Self {
         Self { database: database.into(), table: table.into() }
+    }
+
+    /// A stored definition names each table with its database.
+    fn of_stored(name: &TableName) -> Option<Self> {
+        Some(Self::new(name.database.as_ref()?, &name.table))
     }
 
     pub fn is_temporary(&self) -> bool {
@@ -54,6 +61,8 @@ pub struct Table {
     definition: Result<CreateTable>,
     opened: Result<Opened>,
     leases: TaskTracker,
+    /// The inserts that have begun since a materialized view of the table last began to be populated.
+    inserts: Arc<Mutex<TaskTracker>>,
     retiring: CancellationToken,
     /// Held while the definition is changed, or a mutation is written against it.
     pub altering: Arc<tokio::sync::Mutex<()>>,
@@ -77,6 +86,7 @@ impl Table {
             definition,
             opened,
             leases: TaskTracker::new(),
+            inserts: Arc::default(),
             retiring: CancellationToken::new(),
             altering: Arc::default(),
         })
@@ -111,7 +121,24 @@ impl Table {
 
     fn successor(&self, id: TableId, definition: Result<CreateTable>, opened: Result<Opened>) -> Arc<Self> {
         let (leases, retiring, altering) = (self.leases.clone(), self.retiring.clone(), self.altering.clone());
-        Arc::new(Self { id, place: self.place.clone(), definition, opened, leases, retiring, altering })
+        let (place, inserts) = (self.place.clone(), self.inserts.clone());
+        Arc::new(Self { id, place, definition, opened, leases, inserts, retiring, altering })
+    }
+
+    /// The table as it would be with only these rows, which have all its stored columns.
+    pub fn holding(&self, rows: Vec<RecordBatch>) -> Result<Arc<Self>> {
+        Ok(self.imagined(self.definition()?.clone(), self.usable(&self.opened)?.defaults.clone(), rows))
+    }
+
+    /// As [`Self::holding`], under another definition.
+    pub fn imagined(&self, definition: CreateTable, defaults: Arc<Defaults>, rows: Vec<RecordBatch>) -> Arc<Self> {
+        let storage = Arc::new(Memory::new(defaults.stored_columns(), rows));
+        self.altered(definition, Opened { storage, defaults })
+    }
+
+    /// Whether the two are one table, under whatever names and definitions.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.altering, &other.altering)
     }
 
     /// What its metadata file holds.
@@ -122,6 +149,21 @@ impl Table {
 
     pub fn is_view(&self) -> bool {
         self.definition.as_ref().is_ok_and(|create| create.view_query().is_some())
+    }
+
+    /// Whether it is a view of either kind.
+    pub fn has_query(&self) -> bool {
+        self.definition.as_ref().is_ok_and(|create| create.query().is_some())
+    }
+
+    /// Of a materialized view, the table whose inserts it takes.
+    pub fn source_id(&self) -> Option<TableId> {
+        TableId::of_stored(self.definition.as_ref().ok()?.materialized()?.source()?)
+    }
+
+    /// Of a materialized view, the table after its `TO`.
+    pub fn target_id(&self) -> Option<TableId> {
+        TableId::of_stored(self.definition.as_ref().ok()?.target()?)
     }
 
     /// `None` for a table that is not replicated.
@@ -148,6 +190,25 @@ impl Table {
     /// Only the catalog may call this, and only while it lists or drafts the table: otherwise `retire` could miss the lease.
     pub(super) fn lease(self: &Arc<Self>) -> Lease {
         Lease { table: self.clone(), _token: self.leases.token() }
+    }
+
+    /// Counts an insert as running. It does not keep the table's files.
+    pub(super) fn lease_for_insert(self: &Arc<Self>) -> Lease {
+        Lease { table: self.clone(), _token: self.inserts.lock().token() }
+    }
+
+    /// Waits for the inserts that are running now, and for no later one.
+    pub async fn earlier_inserts_ended(&self) {
+        let earlier = {
+            let mut inserts = self.inserts.lock();
+            let earlier = std::mem::take(&mut *inserts);
+            // Whoever waits next also waits for these.
+            let inherited = earlier.clone();
+            inserts.spawn(async move { inherited.wait().await });
+            earlier
+        };
+        earlier.close();
+        earlier.wait().await;
     }
 
     pub(super) fn is_leased(&self) -> bool {

@@ -86,6 +86,8 @@ impl Parser<'_> {
             DefineCommand::ResetSettings(self.list(|parser| parser.name("the name of a setting"))?)
         } else if self.eat("MODIFY ORDER BY") {
             DefineCommand::ModifyOrderBy(self.key()?)
+        } else if self.eat("MODIFY QUERY") {
+            DefineCommand::ModifyQuery(self.stored_query()?)
         } else if self.eat("MODIFY COMMENT") {
             DefineCommand::ModifyComment(self.string("a comment in quotes")?)
         } else {

@@ -5,8 +5,8 @@ use rafthouse_types::{Code, DataType, Error, Result, bail};
 use super::cursor::{Parser, is_one_of};
 use super::lexer::Symbol;
 use super::{
-    ColumnDefinition, CreateDatabase, CreateMode, CreateTable, DefaultKind, Expr, Literal, Statement, TableEngine,
-    TableKind, TableSource, unsupported,
+    ColumnDefinition, CreateDatabase, CreateMode, CreateTable, DefaultKind, Expr, Literal, Select, Statement,
+    TableEngine, TableKind, TableSource, unsupported,
 };
 use crate::settings;
 
@@ -45,16 +45,22 @@ impl Parser<'_> {
         Ok(CreateDatabase { name, if_not_exists, cluster, comment: self.comment()? })
     }
 
-    fn comment(&mut self) -> Result<Option<String>> {
+    pub(super) fn comment(&mut self) -> Result<Option<String>> {
         self.after("COMMENT", |parser| parser.string("a comment in quotes"))
     }
 
     pub fn create_table_or_view(&mut self, mode: CreateMode) -> Result<Statement> {
-        let kind = self.table_kind().ok_or_else(|| self.unknown_object("CREATE"))?;
+        let is_materialized = self.eat("MATERIALIZED VIEW");
+        let kind = if is_materialized { Some(TableKind::View) } else { self.table_kind() };
+        let kind = kind.ok_or_else(|| self.unknown_object("CREATE"))?;
         let mode = if mode == CreateMode::Create && self.eat("IF NOT EXISTS") { CreateMode::IfNotExists } else { mode };
         let mut table = Box::new(CreateTable::named(self.table_name()?));
         (table.mode, table.temporary, table.cluster) = (mode, kind == TableKind::Temporary, self.on_cluster()?);
-        if kind == TableKind::View { self.view(&mut table) } else { self.table(&mut table) }?;
+        match kind {
+            _ if is_materialized => self.materialized_view(&mut table),
+            TableKind::View => self.view(&mut table),
+            _ => self.table(&mut table),
+        }?;
         if table.comment.is_none() {
             table.comment = self.comment()?;
         }
@@ -81,18 +87,24 @@ impl Parser<'_> {
         self.refuse_after("CREATE VIEW with", &["DEFINER", "SQL SECURITY", "UUID"])?;
         view.comment = self.comment()?;
         self.expect("AS")?;
+        view.source = Some(TableSource::View { query: self.stored_query()?, names });
+        Ok(())
+    }
+
+    /// The query of a view.
+    pub(super) fn stored_query(&mut self) -> Result<Box<Select>> {
         let query = self.select();
         // Its value would have to come with each read.
         if self.lacks_parameter() {
             return Err(unsupported("A view with parameters"));
         }
-        view.source = Some(TableSource::View { query: query?, names });
+        let query = query?;
         // The view keeps only the settings that are part of its query.
         let kept = self.settings.len();
         self.settings_clause()?;
         match self.settings[kept..].iter().find(|setting| !settings::only_tunes(&setting.name)) {
             Some(setting) => Err(unsupported(&format!("The setting {} after a view's query", setting.name))),
-            None => Ok(()),
+            None => Ok(query),
         }
     }
 
@@ -116,7 +128,7 @@ impl Parser<'_> {
         self.refuse(&["TTL", "SAMPLE BY"])
     }
 
-    fn table_elements(&mut self, table: &mut CreateTable) -> Result<()> {
+    pub(super) fn table_elements(&mut self, table: &mut CreateTable) -> Result<()> {
         let mut key_columns = Vec::new();
         loop {
             if table.primary_key.is_none() && self.eat("PRIMARY KEY") {
@@ -199,7 +211,7 @@ impl Parser<'_> {
     }
 
     /// Reads one clause after the columns, if one that was not given yet comes next.
-    fn table_clause(&mut self, table: &mut CreateTable) -> Result<bool> {
+    pub(super) fn table_clause(&mut self, table: &mut CreateTable) -> Result<bool> {
         if table.engine.is_none() && self.eat("ENGINE") {
             table.engine = Some(self.engine()?);
         } else if table.partition_by.is_none() && self.eat("PARTITION BY") {

@@ -15,7 +15,6 @@ pub(super) const UNSUPPORTED_OBJECTS: &[&str] = &[
     "FUNCTION",
     "INDEX",
     "LIVE VIEW",
-    "MATERIALIZED VIEW",
     "NAMED COLLECTION",
     "POLICY",
     "PROFILE",

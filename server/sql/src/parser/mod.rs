@@ -17,6 +17,7 @@ mod fuzz;
 mod lexer;
 mod literal;
 mod matcher;
+mod materialized;
 mod operand;
 mod parameter;
 mod partition;

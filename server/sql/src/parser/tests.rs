@@ -195,7 +195,7 @@ fn what_is_not_supported_is_refused_by_name() {
         ("SELECT 1 INTO OUTFILE 'a'", "INTO OUTFILE"),
         ("ALTER TABLE t ADD PROJECTION p (SELECT 1)", "ADD PROJECTION"),
         ("ALTER USER u", "ALTER USER"),
-        ("CREATE MATERIALIZED VIEW v AS SELECT 1", "MATERIALIZED VIEW"),
+        ("CREATE MATERIALIZED VIEW v REFRESH EVERY 1 HOUR AS SELECT 1", "REFRESH"),
         ("CREATE TABLE t (a Int8, INDEX i a TYPE minmax) ORDER BY a", "INDEX"),
         ("CREATE TABLE t (d Date) ORDER BY d TTL d + 1", "TTL"),
         ("CREATE TABLE t (a Int8) ORDER BY (a DESC)", "DESC"),

@@ -45,13 +45,12 @@ pub fn options_of(settings: &Settings) -> Options {
 
 impl Tables for Arc<Scope> {
     fn table(&self, name: &TableName) -> Result<Arc<dyn Source>> {
-        let table = Scope::table(self, name)?;
-        Ok(Arc::new(Readable {
-            storage: table.storage()?.clone(),
-            table: Some(table),
-            is_final: false,
-            scope: self.clone(),
-        }))
+        Readable::of(self, Scope::table(self, name)?)
+    }
+
+    fn stand_in(&self, name: &TableName) -> Result<Option<Arc<dyn Source>>> {
+        let found = self.stand_in.as_ref().filter(|table| table.id == self.resolve(name));
+        found.map(|table| Readable::of(self, table.clone())).transpose()
     }
 
     fn table_function(&self, name: &str, arguments: &[Value]) -> Result<Arc<dyn Source>> {
@@ -115,6 +114,11 @@ struct Readable {
 }
 
 impl Readable {
+    fn of(scope: &Arc<Scope>, table: Arc<Table>) -> Result<Arc<dyn Source>> {
+        let storage = table.storage()?.clone();
+        Ok(Arc::new(Self { storage, table: Some(table), is_final: false, scope: scope.clone() }))
+    }
+
     fn defaults(&self, kind: DefaultKind) -> impl Iterator<Item = (&Column, &Expr)> {
         self.table.iter().flat_map(|table| table.defaults()).flat_map(move |defaults| defaults.of_kind(kind))
     }
@@ -142,6 +146,10 @@ impl Source for Readable {
         let table = self.table.as_ref()?;
         let TableSource::View { query, names } = table.definition().ok()?.source.as_ref()? else { return None };
         Some(View { query, by_position: !names.is_empty(), database: &table.id.database })
+    }
+
+    fn members(&self) -> Result<Option<Vec<TableName>>> {
+        self.storage.members(&self.scope, self.table.as_ref().map(|table| &table.id))
     }
 
     fn with_final(&self) -> Option<Arc<dyn Source>> {

@@ -1,13 +1,34 @@
 //! Converts a query's column to a table's, and fails where a cast would store another value.
 
-use arrow::array::{ArrayRef, BooleanArray};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{filter, interleave};
+use arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::ident;
 use rafthouse_functions::{Context, Program, Typed, exact_cast};
-use rafthouse_types::{Column, DataType, Result};
+use rafthouse_types::format::Rows;
+use rafthouse_types::{Column, DataType, Result, arrow_schema};
 
 use crate::parser::quote_identifier;
+
+/// From a query's rows to an insert's, by position.
+pub struct Conversions {
+    each: Vec<Conversion>,
+    schema: SchemaRef,
+}
+
+impl Conversions {
+    pub fn new<'a>(from: impl IntoIterator<Item = &'a Column>, to: &[Column], context: &Context) -> Result<Self> {
+        let each = from.into_iter().zip(to).map(|(from, to)| Conversion::new(&from.data_type, to, context));
+        Ok(Self { each: each.collect::<Result<_>>()?, schema: arrow_schema(to) })
+    }
+
+    pub fn run(&self, batch: &RecordBatch) -> Result<Rows> {
+        let converted = self.each.iter().zip(batch.columns()).map(|(conversion, array)| conversion.run(array));
+        let (arrays, absent) = converted.collect::<Result<(Vec<_>, Vec<_>)>>()?;
+        Ok(Rows { batch: RecordBatch::try_new(self.schema.clone(), arrays)?, absent })
+    }
+}
 
 /// A NULL for a column that cannot hold one counts as no value.
 pub struct Conversion {

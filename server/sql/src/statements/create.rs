@@ -1,4 +1,4 @@
-//! CREATE TABLE and CREATE VIEW in all their forms.
+//! CREATE TABLE, VIEW and MATERIALIZED VIEW in all their forms.
 //!
 //! What a statement takes from another table or from a query is worked out first, and only here: ON CLUSTER, every
 //! node gets a definition that stands alone, and so does a node that joins years later.
@@ -11,6 +11,7 @@ use rafthouse_types::{DataType, Result, bail};
 use super::cluster::{submit, table_object};
 use super::ddl::here;
 use super::insert::insert_select;
+use super::materialized;
 use super::show::defined_table;
 use crate::catalog::{Definition, TableId, is_built_in};
 use crate::parser::{
@@ -31,6 +32,7 @@ pub async fn execute(scope: &Arc<Scope>, mut create: CreateTable) -> Result<Opti
         return Ok(None);
     }
     let rows = resolve_source(scope, &mut create).await?;
+    let populates = create.materialized().is_some_and(|view| view.populate);
     // The node that queued the statement has checked and chosen for all.
     if scope.session.queued().is_none() {
         check_types(&create, &scope.settings)?;
@@ -40,6 +42,9 @@ pub async fn execute(scope: &Arc<Scope>, mut create: CreateTable) -> Result<Opti
         if rows.is_some() {
             return Err(unsupported("CREATE TABLE ... ON CLUSTER ... AS SELECT without EMPTY"));
         }
+        if populates {
+            return Err(unsupported("POPULATE with ON CLUSTER"));
+        }
         storage::expand_uuid(&mut create);
         // A definition that no host would accept never enters the queue. Each host expands the macros for itself.
         Definition::new(id.clone(), create.clone(), node)?;
@@ -48,12 +53,15 @@ pub async fn execute(scope: &Arc<Scope>, mut create: CreateTable) -> Result<Opti
         return submit(scope, &cluster, &create, action, table_object(&id)).await;
     }
     let new = Definition::new(id, create, node)?;
-    let Some(rows) = rows else {
+    if rows.is_none() && !populates {
         let queued = scope.session.queued();
         return here(scope, |catalog| catalog.create_table(new, mode, queued)).await.map(|()| None);
-    };
+    }
     let draft = here(scope, |catalog| catalog.begin_create(new)).await?;
-    insert_select(scope, scope.hold(draft.lease()), rows).await?;
+    match rows {
+        Some(rows) => insert_select(scope, scope.hold(draft.lease()), rows).await?,
+        None => materialized::populate(scope, &draft).await?,
+    }
     here(scope, |catalog| catalog.finish_create(draft, mode)).await.map(|()| None)
 }
 
@@ -93,7 +101,7 @@ pub(super) fn check_types(create: &CreateTable, settings: &Settings) -> Result<(
                 )
         }
     };
-    let declared = create.columns.iter().filter(|_| create.view_query().is_none());
+    let declared = create.columns.iter().filter(|_| create.has_engine());
     for data_type in declared.filter_map(|column| column.data_type.as_ref()) {
         let needs = |setting| format!("A column of the type {data_type} needs the setting {setting}");
         if !settings.allow_suspicious_low_cardinality_types
@@ -115,7 +123,12 @@ pub(super) fn check_types(create: &CreateTable, settings: &Settings) -> Result<(
 
 /// Writes into the statement what follows from its `AS`. Returns the query that gives the table's first rows.
 async fn resolve_source(scope: &Arc<Scope>, create: &mut CreateTable) -> Result<Option<Box<Select>>> {
+    storage::resolve_merge(scope, create)?;
     match create.source.take() {
+        view @ Some(TableSource::Materialized(_)) => {
+            create.source = view;
+            materialized::define(scope, &scope.resolve(&create.name), create).await.map(|()| None)
+        }
         None if create.columns.is_empty() => bail!(INCORRECT_QUERY, "A table needs a list of columns, or AS"),
         None => Ok(None),
         Some(TableSource::Table(name)) => copy_definition(scope, &name, create).map(|()| None),
@@ -126,7 +139,7 @@ async fn resolve_source(scope: &Arc<Scope>, create: &mut CreateTable) -> Result<
             Ok((!empty).then_some(query))
         }
         Some(TableSource::View { mut query, names }) => {
-            query.for_each_table(&mut |name| *name = scope.resolve(name).to_name());
+            materialized::qualify(scope, &mut query);
             if create.columns.is_empty() {
                 create.columns = columns_of(scope, &query).await?;
             }
@@ -148,7 +161,7 @@ async fn columns_of(scope: &Arc<Scope>, query: &Select) -> Result<Vec<ColumnDefi
 /// `AS table`: its columns, and whichever of its clauses the statement lacks and the new engine takes.
 fn copy_definition(scope: &Scope, name: &TableName, create: &mut CreateTable) -> Result<()> {
     let table = defined_table(scope, TableKind::Any, name)?;
-    if table.is_view() {
+    if !table.definition()?.has_engine() {
         bail!(INCORRECT_QUERY, "A table cannot be created AS {}, which is a view", table.id);
     }
     let model = table.definition()?.clone();

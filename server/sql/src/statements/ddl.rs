@@ -125,7 +125,7 @@ pub fn table_of_kind(scope: &Scope, kind: TableKind, name: &TableName) -> Result
         TableKind::Any => scope.table(name),
         TableKind::Temporary => scope.temporary_table(name).ok_or_else(|| no_temporary_table(name)),
         TableKind::View => match scope.lease(&scope.resolve(name))? {
-            table if table.is_view() => Ok(table),
+            table if table.has_query() => Ok(table),
             table => bail!(BAD_ARGUMENTS, "{} is not a view", table.id),
         },
     }

@@ -1,27 +1,22 @@
-//! The way of an insert's rows once they are typed: identity, defaults, the table's writer, the commit.
+//! The way of an insert's rows once they are typed: identity, defaults, the tables' writers, the commit.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt8Array};
 use arrow::datatypes::SchemaRef;
-use rafthouse_replication::Inserted;
 use rafthouse_types::format::Rows;
 use rafthouse_types::hash::{ContentHasher, sip_hash_128};
 use rafthouse_types::{Column, DataType, Result, arrow_schema};
 
+use super::sinks::Sinks;
 use crate::catalog::{Defaults, Filler, Table};
-use crate::query::logical_size;
 use crate::scope::Scope;
-use crate::storage::Writer;
 
 pub struct Ingest {
     identity: Identity,
     filler: Filler,
-    writer: Box<dyn Writer>,
-    rows: u64,
-    bytes: u64,
+    sinks: Sinks,
     table: Arc<Table>,
-    /// Declared last: its lease keeps the table's files in place until the writer is gone.
     scope: Arc<Scope>,
 }
 
@@ -36,15 +31,15 @@ impl Ingest {
     /// `given` has the table's position for each of the insert's columns.
     pub fn new(scope: &Arc<Scope>, table: Arc<Table>, given: &[usize], by_content: bool) -> Result<Self> {
         let (settings, defaults) = (&scope.settings, table.defaults()?);
-        let writer = table.storage()?.writer(settings)?;
+        let sinks = Sinks::new(scope, &table)?;
         let identity = match settings.insert_deduplication_token.as_bytes() {
-            _ if !(writer.deduplicates() && settings.insert_deduplicate) => Identity::None,
+            _ if !(sinks.deduplicates() && settings.insert_deduplicate) => Identity::None,
             [] if by_content => Identity::Content(Content::new(defaults, given)),
             [] => Identity::None,
             token => Identity::Token(sip_hash_128(token)),
         };
         let filler = Filler::new(defaults, given);
-        Ok(Self { identity, filler, writer, rows: 0, bytes: 0, table, scope: scope.clone() })
+        Ok(Self { identity, filler, sinks, table, scope: scope.clone() })
     }
 
     /// Blocks, unless all rows so far are few.
@@ -56,25 +51,21 @@ impl Ingest {
             content.update(rows)?;
         }
         let batch = self.filler.fill(self.table.defaults()?, rows, self.scope.table_context())?;
-        self.rows += batch.num_rows() as u64;
-        self.bytes += logical_size(&batch);
-        self.writer.push(&batch)
+        self.sinks.push(batch)
+    }
+
+    /// Comes between pushes, so that the rows that await the table's materialized views stay few.
+    pub async fn feed_views(self) -> Result<Self> {
+        Ok(Self { sinks: self.sinks.feed_views().await?, ..self })
     }
 
     pub async fn commit(self) -> Result<()> {
-        if self.rows == 0 && !self.writer.commits_without_rows() {
-            return Ok(());
-        }
         let block_id = match &self.identity {
             Identity::None => None,
             Identity::Token(hash) => Some(*hash),
             Identity::Content(content) => Some(content.hasher.finish()),
         };
-        match self.writer.commit(&self.scope, block_id).await? {
-            Inserted::Stored => self.scope.progress.add_written(self.rows, self.bytes),
-            Inserted::Duplicate => self.scope.progress.mark_deduplicated(),
-        }
-        Ok(())
+        self.sinks.commit(block_id).await
     }
 }
 

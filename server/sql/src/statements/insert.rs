@@ -6,15 +6,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use rafthouse_types::format::{Decoder, Evaluator, Format, Rows};
-use rafthouse_types::{Column, Result, Value, arrow_schema, bail};
+use rafthouse_types::{Column, Result, Value, bail};
 
 use super::blocks;
-use super::conversion::Conversion;
+use super::conversion::Conversions;
 use super::ingest::Ingest;
 use crate::analyzer::analyze_expression;
 use crate::catalog::{Table, TableId};
@@ -44,8 +43,14 @@ pub struct Body {
 }
 
 pub async fn execute(scope: &Arc<Scope>, insert: Insert, mut body: Body) -> Result<()> {
-    let table = target(scope, &insert).await?;
-    let (given, columns) = given_columns(&table, &insert.columns)?;
+    let mut table = target(scope, &insert).await?;
+    let (mut given, mut columns) = given_columns(&table, &insert.columns)?;
+    // A materialized view with TO hands the rows on.
+    if let Some(target) = table.target_id() {
+        table = scope.lease(&target)?;
+        (given, columns) =
+            given_columns(&table, &InsertColumns::Listed(columns.into_iter().map(|it| it.name).collect()))?;
+    }
     // A SELECT run again may give its rows in another order, so their content does not identify it.
     let by_content = matches!(insert.source, InsertSource::Data { .. });
     let ingest = Ingest::new(scope, table.clone(), &given, by_content)?;
@@ -162,9 +167,9 @@ fn read_inline(mut ingest: Ingest, mut decoder: Decoder, data: &[u8]) -> Result<
     Ok(ingest)
 }
 
-async fn read_rows(mut ingest: Ingest, mut rows: BoxStream<'static, Result<Rows>>) -> Result<Ingest> {
+pub(super) async fn read_rows(mut ingest: Ingest, mut rows: BoxStream<'static, Result<Rows>>) -> Result<Ingest> {
     while let Some(rows) = rows.try_next().await? {
-        ingest = blocking(move || ingest.push(&rows).map(|()| ingest)).await?;
+        ingest = blocking(move || ingest.push(&rows).map(|()| ingest)).await?.feed_views().await?;
     }
     Ok(ingest)
 }
@@ -175,16 +180,10 @@ async fn read_query(scope: &Arc<Scope>, ingest: Ingest, select: Box<Select>, col
     if found != wanted {
         bail!(NUMBER_OF_COLUMNS_DOESNT_MATCH, "The SELECT has {found} columns, and the INSERT takes {wanted}");
     }
-    let conversion = |(from, to): (&Column, &Column)| Conversion::new(&from.data_type, to, &scope.context);
-    let conversions: Arc<[_]> = result.columns.iter().zip(columns).map(conversion).collect::<Result<_>>()?;
-    let schema = arrow_schema(columns);
+    let conversions = Arc::new(Conversions::new(&result.columns, columns, &scope.context)?);
     let rows = result.batches.and_then(move |batch| {
-        let (conversions, schema) = (conversions.clone(), schema.clone());
-        blocking(move || {
-            let converted = conversions.iter().zip(batch.columns()).map(|(conversion, array)| conversion.run(array));
-            let (arrays, absent) = converted.collect::<Result<(Vec<_>, Vec<_>)>>()?;
-            Ok(Rows { batch: RecordBatch::try_new(schema, arrays)?, absent })
-        })
+        let conversions = conversions.clone();
+        blocking(move || conversions.run(&batch))
     });
     scope.interruptible(read_rows(ingest, rows.boxed())).await
 }

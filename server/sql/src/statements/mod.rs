@@ -8,9 +8,11 @@ mod create;
 mod ddl;
 mod ingest;
 mod insert;
+mod materialized;
 mod processes;
 mod session;
 mod show;
+mod sinks;
 mod upkeep;
 
 use std::sync::Arc;

@@ -9,9 +9,11 @@ use rafthouse_types::{Column, Result, bail, error};
 
 use super::Storage;
 use super::family;
+use super::log::{LOGS, Log, tree_definition};
 use super::memory::{MEMORY, Memory};
+use super::merge::{MERGE, Merge};
 use super::merge_tree::{self, MERGE_TREE};
-use super::rowless::{NULL, Null, VIEW, View};
+use super::rowless::{Forward, MATERIALIZED_VIEW, NULL, Null, VIEW, View};
 use crate::catalog::TableId;
 use crate::node::Node;
 use crate::parser::{CreateTable, TableEngine};
@@ -20,7 +22,7 @@ const WITHOUT_PARTS: [&str; 3] = [MEMORY, NULL, VIEW];
 
 pub fn engine_names() -> Vec<&'static str> {
     let family = family::NAMES.into_iter().flat_map(|(_, local, replicated)| [local, replicated]);
-    let mut names: Vec<_> = family.chain(WITHOUT_PARTS).collect();
+    let mut names: Vec<_> = family.chain(WITHOUT_PARTS).chain(LOGS).chain([MATERIALIZED_VIEW, MERGE]).collect();
     names.sort_unstable();
     names
 }
@@ -32,7 +34,43 @@ pub fn has_parts(engine: &str) -> bool {
 
 /// `None` before [`complete`] has chosen one.
 pub fn engine_name(create: &CreateTable) -> Option<&str> {
-    if create.view_query().is_some() { Some(VIEW) } else { create.engine.as_ref().map(|engine| engine.name.as_str()) }
+    match &create.engine {
+        _ if create.view_query().is_some() => Some(VIEW),
+        _ if create.target().is_some() => Some(MATERIALIZED_VIEW),
+        engine => engine.as_ref().map(|engine| engine.name.as_str()),
+    }
+}
+
+/// What the system tables call a table's engine.
+pub fn shown_engine(create: &CreateTable) -> Option<&str> {
+    if create.materialized().is_some() { Some(MATERIALIZED_VIEW) } else { engine_name(create) }
+}
+
+/// Where an engine keeps the rows of an insert, which decides the tables that it can share a commit with.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keeping {
+    Nowhere,
+    InMemory,
+    /// In a part log of this node alone.
+    Local,
+    Replicated,
+    Elsewhere,
+}
+
+impl Keeping {
+    pub fn is_durable(self) -> bool {
+        !matches!(self, Self::Nowhere | Self::InMemory)
+    }
+}
+
+pub fn keeping(create: &CreateTable) -> Keeping {
+    match engine_name(create).unwrap_or_default() {
+        NULL => Keeping::Nowhere,
+        MEMORY => Keeping::InMemory,
+        name if family::is_replicated(name) => Keeping::Replicated,
+        name if has_parts(name) || LOGS.contains(&name) => Keeping::Local,
+        _ => Keeping::Elsewhere,
+    }
 }
 
 /// Writes into a definition what it leaves to defaults.
@@ -46,6 +84,7 @@ pub fn complete(id: &TableId, create: &mut CreateTable, node: &Node) -> Result<(
 /// A checked definition, ready to open.
 pub enum Blueprint {
     MergeTree(Box<merge_tree::Blueprint>),
+    Log(&'static str, Box<merge_tree::Blueprint>),
     Fileless(Arc<dyn Storage>),
 }
 
@@ -55,12 +94,15 @@ impl Blueprint {
         if create.view_query().is_some() {
             return Ok(Self::Fileless(Arc::new(View { columns })));
         }
+        if let Some(target) = create.target() {
+            return Ok(Self::Fileless(Arc::new(Forward { columns, target: target.clone() })));
+        }
         let TableEngine { name, arguments } =
             create.engine.as_ref().ok_or_else(|| error!(ENGINE_REQUIRED, "The table has no ENGINE"))?;
-        if name == VIEW || !engine_names().contains(&name.as_str()) {
+        if name == VIEW || name == MATERIALIZED_VIEW || !engine_names().contains(&name.as_str()) {
             bail!(UNKNOWN_STORAGE, "Unknown or unsupported table engine {name}");
         }
-        if !has_parts(name) && !arguments.is_empty() {
+        if !has_parts(name) && name != MERGE && !arguments.is_empty() {
             bail!(NUMBER_OF_ARGUMENTS_DOESNT_MATCH, "The engine {name} takes no arguments");
         }
         if has_parts(name) {
@@ -72,8 +114,13 @@ impl Blueprint {
         if let Some(setting) = create.settings.first() {
             bail!(UNKNOWN_SETTING, "Unknown or unsupported setting {} of the engine {name}", setting.name);
         }
+        if let Some(engine) = LOGS.into_iter().find(|engine| engine == name) {
+            let tree = merge_tree::Blueprint::new(origin, &tree_definition(create), columns, context)?;
+            return Ok(Self::Log(engine, Box::new(tree)));
+        }
         Ok(Self::Fileless(match name.as_str() {
             MEMORY => Arc::new(Memory::new(columns, Vec::new())),
+            MERGE => Arc::new(Merge::new(arguments, columns)?),
             _ => Arc::new(Null { columns }),
         }))
     }
@@ -88,7 +135,7 @@ impl Blueprint {
     pub async fn register(&self, node: &Node, timeout: Duration) -> Result<()> {
         match self {
             Self::MergeTree(blueprint) => blueprint.register(node, timeout).await,
-            Self::Fileless(_) => Ok(()),
+            Self::Log(..) | Self::Fileless(_) => Ok(()),
         }
     }
 
@@ -96,6 +143,7 @@ impl Blueprint {
     pub async fn open(self, dir: PathBuf, node: &Node) -> Result<Arc<dyn Storage>> {
         match self {
             Self::MergeTree(blueprint) => blueprint.open(dir, node).await,
+            Self::Log(engine, tree) => Ok(Arc::new(Log { engine, tree: tree.open(dir, node).await? })),
             Self::Fileless(storage) => Ok(storage),
         }
     }

@@ -50,6 +50,11 @@ impl<'a> Family<'a> {
     }
 }
 
+/// Whether the order of a table's inserts shows in its rows.
+pub fn depends_on_order(create: &CreateTable) -> bool {
+    !Family::of(create).is_some_and(|family| matches!(family.kind, Kind::Plain | Kind::Summing | Kind::Aggregating))
+}
+
 pub fn is_replicated(engine: &str) -> bool {
     NAMES.iter().any(|(_, _, replicated)| engine == *replicated)
 }

@@ -97,6 +97,10 @@ impl Writer for LocalWriter {
         self.rows.push(batch)
     }
 
+    fn into_gathered(self: Box<Self>) -> Option<Gathered> {
+        Some(self.rows)
+    }
+
     async fn commit(self: Box<Self>, scope: &Arc<Scope>, _: Option<u128>) -> Result<Inserted> {
         scope.blocking(move || self.table.commit(self.rows.into_parts()?)).await?;
         Ok(Inserted::Stored)

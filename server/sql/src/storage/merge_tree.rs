@@ -110,6 +110,8 @@ impl Blueprint {
                 Arc::new(Replicated { tree, replica })
             }
             None => {
+                let (decisions, table) = (node.decisions.clone(), tree.table.clone());
+                blocking(move || decisions.settle(&table)).await?;
                 node.merges.attach(&tree.table);
                 Arc::new(Local { tree })
             }
@@ -186,7 +188,7 @@ impl MergeTree {
 
 /// The rows of one insert. A few stay in memory as they are; more go to a builder, which spills.
 pub struct Gathered {
-    table: Arc<mergetree::Table>,
+    pub table: Arc<mergetree::Table>,
     few: Vec<Prepared>,
     bytes: u64,
     builder: Option<InsertBuilder>,

@@ -8,7 +8,9 @@ mod file;
 mod graphite;
 mod keys;
 mod local;
+mod log;
 mod memory;
+mod merge;
 mod merge_tree;
 mod numbers;
 mod replicated;
@@ -27,15 +29,18 @@ use rafthouse_replication::{Inserted, Replica};
 use rafthouse_types::{Column, Error, Result, Value, bail, error};
 
 pub use self::address::{ReplicaAddress, choose_path, expand_uuid, has_default_path};
-pub use self::engines::{Blueprint, complete, engine_name, engine_names, has_parts};
-pub use self::family::is_replicated;
+pub use self::engines::{Blueprint, Keeping, complete, engine_name, engine_names, has_parts, keeping, shown_engine};
+pub use self::family::{depends_on_order, is_replicated};
 pub use self::file::{Files, Folder};
 pub use self::keys::{Keys, key_text};
+pub use self::log::LOGS;
 pub use self::memory::Memory;
-pub use self::merge_tree::MergeTree;
+pub use self::merge::{database_pattern, resolve_merge};
+pub use self::merge_tree::{Gathered, MergeTree};
 pub use self::numbers::Numbers;
 pub use self::revisions::{Change, Defined, prepare_mutation, relabels};
-use crate::parser::{Expr, Optimize};
+use crate::catalog::TableId;
+use crate::parser::{Expr, Optimize, TableName};
 use crate::scope::Scope;
 use crate::settings::Settings;
 
@@ -73,6 +78,11 @@ pub trait Storage: Send + Sync {
     /// Whether a read can combine the rows of each key, as merges would.
     fn supports_final(&self) -> bool {
         false
+    }
+
+    /// The tables whose rows it shows, if it has none of its own. They are read in its place. `own` is its name.
+    fn members(&self, _scope: &Scope, _own: Option<&TableId>) -> Result<Option<Vec<TableName>>> {
+        Ok(None)
     }
 
     /// Decides which rows the query sees. The plan reads them when it runs.
@@ -153,15 +163,21 @@ pub trait Writer: Send {
     /// Takes rows with all the table's columns. Blocks, unless all rows so far are few.
     fn push(&mut self, batch: &RecordBatch) -> Result<()>;
 
+    /// The rows of a table that has parts, for a commit together with other tables.
+    fn into_gathered(self: Box<Self>) -> Option<Gathered> {
+        None
+    }
+
     /// Stores all rows or none, durably. An insert with the `block_id` of an earlier one is a duplicate.
     async fn commit(self: Box<Self>, scope: &Arc<Scope>, block_id: Option<u128>) -> Result<Inserted>;
 }
 
-pub const TABLE_FUNCTIONS: &[&str] = &["file", "null", "numbers", "numbers_mt"];
+pub const TABLE_FUNCTIONS: &[&str] = &["file", "merge", "null", "numbers", "numbers_mt"];
 
 pub fn table_function(scope: &Scope, name: &str, arguments: &[Value]) -> Result<Arc<dyn Storage>> {
     match name {
         "file" => Ok(Arc::new(Files::new(scope, arguments, None)?)),
+        "merge" => Ok(Arc::new(merge::Merge::of_function(scope, arguments)?)),
         "null" => Ok(Arc::new(rowless::Null::new(arguments)?)),
         "numbers" | "numbers_mt" => Ok(Arc::new(Numbers::new(arguments)?)),
         _ => bail!(UNKNOWN_FUNCTION, "Unknown or unsupported table function {name}"),

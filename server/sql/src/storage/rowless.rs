@@ -1,19 +1,23 @@
-//! The engines that hold no rows: Null and View.
+//! The engines that hold no rows: Null, View, and a MaterializedView with `TO`.
 
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use datafusion::physical_plan::ExecutionPlan;
+use rafthouse_mergetree::Mutation;
 use rafthouse_replication::Inserted;
-use rafthouse_types::{Column, Result, Value, bail};
+use rafthouse_types::{Column, Error, Result, Value, bail, error};
 
-use super::{Blueprint, Change, Read, Storage, Writer};
+use super::{Blueprint, Change, Defined, Read, Storage, Writer};
+use crate::catalog::TableId;
+use crate::parser::{Optimize, TableName};
 use crate::query::ScanExec;
 use crate::scope::Scope;
 use crate::settings::Settings;
 use crate::structure::parse_structure;
 
+pub const MATERIALIZED_VIEW: &str = "MaterializedView";
 pub const NULL: &str = "Null";
 pub const VIEW: &str = "View";
 
@@ -96,9 +100,58 @@ impl Storage for View {
     }
 }
 
-fn replace(blueprint: Blueprint, change: &Change) -> Result<Option<u64>> {
+/// ALTER of a table that stores nothing.
+pub fn replace(blueprint: Blueprint, change: &Change) -> Result<Option<u64>> {
     let switch = (change.begin_switch)()?;
     switch.store()?;
     switch.list(blueprint.into_fileless());
     Ok(None)
+}
+
+/// A materialized view with `TO`. It shows the rows of that table.
+pub struct Forward {
+    pub columns: Vec<Column>,
+    pub target: TableName,
+}
+
+impl Forward {
+    fn refusal(&self) -> Error {
+        error!(INCORRECT_QUERY, "The view's rows are in the table {}. Run the statement on that", self.target)
+    }
+}
+
+#[async_trait]
+impl Storage for Forward {
+    fn engine(&self) -> &'static str {
+        MATERIALIZED_VIEW
+    }
+
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn members(&self, _: &Scope, _: Option<&TableId>) -> Result<Option<Vec<TableName>>> {
+        Ok(Some(vec![self.target.clone()]))
+    }
+
+    async fn read(&self, _: Read<'_>) -> Result<Arc<dyn ExecutionPlan>> {
+        bail!(LOGICAL_ERROR, "A view was read in place of its target")
+    }
+
+    async fn optimize(&self, _: &Arc<Scope>, _: &Optimize) -> Result<()> {
+        Err(self.refusal())
+    }
+
+    /// It has no rows of its own.
+    async fn truncate(&self, _: &Arc<Scope>) -> Result<()> {
+        Ok(())
+    }
+
+    fn alter(&self, blueprint: Blueprint, change: Change) -> Result<Option<u64>> {
+        replace(blueprint, &change)
+    }
+
+    fn mutate(&self, _: Mutation, _: &Defined) -> Result<Option<u64>> {
+        Err(self.refusal())
+    }
 }

@@ -51,7 +51,7 @@ fn table_type(TableRow { table, data_path, .. }: &TableRow) -> Value {
     match table.id.database.as_str() {
         "" => "LOCAL TEMPORARY",
         SYSTEM_DATABASE => "SYSTEM VIEW",
-        database if table.is_view() || INFORMATION_SCHEMAS.contains(&database) => "VIEW",
+        database if table.has_query() || INFORMATION_SCHEMAS.contains(&database) => "VIEW",
         _ if data_path.is_none() => "FOREIGN TABLE",
         _ => "BASE TABLE",
     }
@@ -75,7 +75,7 @@ fn tables() -> Arc<dyn Storage> {
         column("table_collation", Text.nullable(), |_| "utf8mb4_0900_ai_ci".into()),
         column("table_comment", Text.nullable(), |row| row.defined(|create| create.comment.clone())),
         column("engine", Text.nullable(), |row| {
-            row.table.definition().ok().filter(|_| !row.table.is_view()).and_then(engine_name).into()
+            row.table.definition().ok().filter(|_| !row.table.has_query()).and_then(engine_name).into()
         }),
     ]);
     view(TableRow::list, listed, "")
@@ -84,16 +84,14 @@ fn tables() -> Arc<dyn Storage> {
 fn views() -> Arc<dyn Storage> {
     let mut listed = table_names();
     listed.extend([
-        column("view_definition", Text, |row: &TableRow| {
-            row.defined(|create| create.view_query().map(ToString::to_string))
-        }),
+        column("view_definition", Text, |row: &TableRow| row.defined(|create| create.query().map(ToString::to_string))),
         column("check_option", Text, |_| "NONE".into()),
     ]);
     let abilities =
         ["updatable", "insertable_into", "trigger_updatable", "trigger_deletable", "trigger_insertable_into"];
     let answer = parsed_type("Enum8('NO' = 0, 'YES' = 1)");
     listed.extend(abilities.map(|ability| column(&format!("is_{ability}"), answer.clone(), |_| Value::Int(0))));
-    view(|scope| TableRow::list(scope).into_iter().filter(|row| row.table.is_view()).collect(), listed, "")
+    view(|scope| TableRow::list(scope).into_iter().filter(|row| row.table.has_query()).collect(), listed, "")
 }
 
 fn columns() -> Arc<dyn Storage> {

@@ -10,11 +10,11 @@ use rafthouse_types::DataType::{DateTime, String as Text, UInt8, UInt64, Uuid};
 use rafthouse_types::{DataType, Value};
 
 use super::SystemTable;
-use crate::catalog::{Table, columns_named, database_engine};
+use crate::catalog::{Table, TableId, columns_named, database_engine};
 use crate::listing::{column, text_or_empty};
 use crate::parser::{ColumnDefinition, CreateDatabase, CreateTable, DefaultKind, Expr};
 use crate::scope::Scope;
-use crate::storage::{Keys, engine_name, key_text};
+use crate::storage::{Keeping, Keys, keeping, key_text, shown_engine};
 
 /// ClickHouse ends a directory's path with a slash.
 pub fn directory(path: &Path) -> Value {
@@ -66,6 +66,8 @@ pub struct TableRow {
     metadata_path: Option<PathBuf>,
     pub data_path: Option<PathBuf>,
     parts: Option<Arc<[Arc<Part>]>>,
+    /// The materialized views that take its inserts.
+    views: Vec<Arc<Table>>,
     /// Rows and bytes.
     pub size: Option<(u64, u64)>,
 }
@@ -76,10 +78,12 @@ impl TableRow {
         let row = |table: Arc<Table>| {
             let (storage, place) = (table.storage().ok(), table.place.as_ref());
             let parts = storage.and_then(|storage| storage.parts());
+            let is_local = table.definition().is_ok_and(|create| keeping(create) == Keeping::Local);
             Self {
                 metadata_path: place.map(|_| store.table_metadata(&table.id)),
-                data_path: place.filter(|_| parts.is_some()).map(|place| store.table_dir(place)),
+                data_path: place.filter(|_| parts.is_some() || is_local).map(|place| store.table_dir(place)),
                 size: storage.and_then(|storage| storage.size()),
+                views: scope.engine.catalog.views_of(&table.id),
                 parts,
                 table,
             }
@@ -90,6 +94,10 @@ impl TableRow {
     /// Some text of the table's definition.
     pub fn defined(&self, text: fn(&CreateTable) -> Option<String>) -> Value {
         text_or_empty(self.table.definition().ok().and_then(text))
+    }
+
+    fn of_views(&self, name: fn(&TableId) -> &str) -> Value {
+        Value::List(self.views.iter().map(|view| name(&view.id).into()).collect())
     }
 
     fn total(&self, measure: fn(&Part) -> u64) -> Value {
@@ -108,19 +116,18 @@ pub fn tables() -> Arc<Table> {
         column("database", Text, |row: &TableRow| row.table.id.database.as_str().into()),
         column("name", Text, |row| row.table.id.table.as_str().into()),
         column("uuid", Uuid, no_uuid),
-        column("engine", Text, |row| row.defined(|create| engine_name(create).map(String::from))),
+        column("engine", Text, |row| row.defined(|create| shown_engine(create).map(String::from))),
         column("is_temporary", UInt8, |row| row.table.id.is_temporary().into()),
         column("data_paths", texts(), |row| Value::List(row.data_path.as_deref().map(directory).into_iter().collect())),
         column("metadata_path", Text, |row| text_or_empty(row.metadata_path.as_deref().map(Path::display))),
         column("metadata_modification_time", DateTime(None), |row| row.modified().unwrap_or(0).into()),
-        // These list the materialized views that read the table.
-        column("dependencies_database", texts(), |_| Value::List(Vec::new())),
-        column("dependencies_table", texts(), |_| Value::List(Vec::new())),
+        column("dependencies_database", texts(), |row| row.of_views(|id| &id.database)),
+        column("dependencies_table", texts(), |row| row.of_views(|id| &id.table)),
         column("create_table_query", Text, |row| text_or_empty(row.table.definition().ok())),
         column("engine_full", Text, |row| {
             row.defined(|create| create.engine_clauses(" ").strip_prefix(" ENGINE = ").map(String::from))
         }),
-        column("as_select", Text, |row| row.defined(|create| create.view_query().map(ToString::to_string))),
+        column("as_select", Text, |row| row.defined(|create| create.query().map(ToString::to_string))),
         column("partition_key", Text, |row| row.defined(|create| Some(key_text(Keys::of(create).partition)))),
         column("sorting_key", Text, |row| row.defined(|create| Some(key_text(&Keys::of(create).sorting)))),
         column("primary_key", Text, |row| row.defined(|create| Some(key_text(Keys::of(create).primary)))),
@@ -133,6 +140,8 @@ pub fn tables() -> Arc<Table> {
         column("active_parts", UInt64.nullable(), |row| row.total(|_| 1)),
         column("total_marks", UInt64.nullable(), |row| row.total(Part::marks)),
         column("comment", Text, |row| row.defined(|create| create.comment.clone())),
+        column("target_database", Text, |row| text_or_empty(row.table.target_id().map(|id| id.database))),
+        column("target_table", Text, |row| text_or_empty(row.table.target_id().map(|id| id.table))),
         column("table", Text, |row| row.table.id.table.as_str().into()),
     ];
     SystemTable::new("SystemTables", TableRow::list, columns).named("tables")

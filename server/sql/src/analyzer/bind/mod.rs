@@ -4,6 +4,7 @@ mod array_join;
 mod clauses;
 mod compound;
 mod fill;
+mod gather;
 mod grouping;
 mod joins;
 mod select;

@@ -15,6 +15,7 @@ use crate::analyzer::resolve::{Named, Resolver};
 use crate::analyzer::terms::TermId;
 use crate::analyzer::{Source, View};
 use crate::parser::{Expr, Literal, Relation, RelationSource, TableName};
+use crate::storage::database_pattern;
 
 impl Binder<'_> {
     /// Without `FROM`, a query reads ClickHouse's `system.one`.
@@ -26,9 +27,10 @@ impl Binder<'_> {
     pub(super) fn relation(&mut self, relation: &Relation, env: &Env) -> Result<Rows> {
         let mut rows = match &relation.source {
             RelationSource::Table(name) => self.named_table(name, relation.alias.as_deref(), relation.is_final, env)?,
-            RelationSource::Function { name, .. } if relation.is_final => bail!(ILLEGAL_FINAL, "{name}() has no FINAL"),
             RelationSource::Subquery(_) if relation.is_final => bail!(UNSUPPORTED_METHOD, "A subquery has no FINAL"),
-            RelationSource::Function { name, arguments } => self.table_function(name, arguments, env)?,
+            RelationSource::Function { name, arguments } => {
+                self.table_function(name, arguments, relation.is_final, env)?
+            }
             RelationSource::Subquery(select) => self.subquery(select, env, Role::Table)?.into(),
         };
         rows.rename(&relation.columns)?;
@@ -47,7 +49,13 @@ impl Binder<'_> {
         Ok(Bound { plan, outputs, totals: None, correlation: Vec::new() })
     }
 
-    fn named_table(&mut self, name: &TableName, alias: Option<&str>, is_final: bool, env: &Env) -> Result<Rows> {
+    pub(super) fn named_table(
+        &mut self,
+        name: &TableName,
+        alias: Option<&str>,
+        is_final: bool,
+        env: &Env,
+    ) -> Result<Rows> {
         if let Some(mut rows) = self.cte(name, env)? {
             if is_final {
                 bail!(UNSUPPORTED_METHOD, "The WITH query {name} has no FINAL");
@@ -57,9 +65,12 @@ impl Binder<'_> {
         }
         let database = name.database.as_deref().or(env.database).map(str::to_owned);
         let name = TableName { database, table: name.table.clone() };
-        let source = self.tables.table(&name)?;
+        // Inside another view, the name means the whole table.
+        let stand_in = if env.database.is_none() { self.tables.stand_in(&name)? } else { None };
+        let source = stand_in.map_or_else(|| self.tables.table(&name), Ok)?;
         let mut rows = match source.view() {
             Some(view) => self.view(view, source.columns(), env)?,
+            None if let Some(members) = source.members()? => self.gather(source.clone(), &members, is_final, env)?,
             None => match source.with_final().filter(|_| is_final || env.options.is_final) {
                 None if is_final => bail!(ILLEGAL_FINAL, "The engine of the table {name} has no FINAL"),
                 combined => self.scan(combined.unwrap_or_else(|| source.clone()))?,
@@ -114,10 +125,15 @@ impl Binder<'_> {
         Ok(Rows { plan, totals, input: Input::of(columns.into_iter().map(|column| column.name).zip(terms)) })
     }
 
-    fn table_function(&mut self, name: &str, arguments: &[Expr], env: &Env) -> Result<Rows> {
+    fn table_function(&mut self, name: &str, arguments: &[Expr], is_final: bool, env: &Env) -> Result<Rows> {
+        if is_final && name != "merge" {
+            bail!(ILLEGAL_FINAL, "{name}() has no FINAL");
+        }
         let (nothing, mut terms) = (Input::default(), Vec::new());
         let is_values = name.eq_ignore_ascii_case("values");
         for argument in arguments {
+            let pattern = database_pattern(argument).map(|pattern| Expr::call("array", vec![pattern.clone()]));
+            let argument = pattern.as_ref().filter(|_| name == "merge").unwrap_or(argument);
             // A bare word is a string, as in `file('a.txt', CSV)`.
             let is_word = |word: &&str| !is_values && env.chain().all(|env| !env.aliases.contains_key(word));
             terms.push(match argument.as_name().filter(is_word) {
@@ -130,7 +146,10 @@ impl Binder<'_> {
         }
         let values = terms.iter().map(|&term| Ok(self.argument(term)?.constant.unwrap_or(Value::Null)));
         let source = self.tables.table_function(name, &values.collect::<Result<Vec<_>>>()?)?;
-        self.scan(source)
+        match source.members()? {
+            Some(members) => self.gather(source, &members, is_final, env),
+            None => self.scan(source),
+        }
     }
 
     pub(super) fn argument(&self, term: TermId) -> Result<Typed> {
@@ -141,7 +160,7 @@ impl Binder<'_> {
         Ok(argument)
     }
 
-    fn scan(&mut self, source: Arc<dyn Source>) -> Result<Rows> {
+    pub(super) fn scan(&mut self, source: Arc<dyn Source>) -> Result<Rows> {
         let (stored, materialized) = (source.columns(), source.materialized());
         self.charge(stored.len() / 4)?;
         let (mut input, mut columns) = (Input::of([]), Vec::new());

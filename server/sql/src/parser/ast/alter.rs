@@ -1,6 +1,6 @@
 //! `ALTER TABLE` and `DELETE FROM`.
 
-use super::{ColumnDefinition, DefaultKind, Expr, Partition, PartitionCommand, Setting, TableName};
+use super::{ColumnDefinition, DefaultKind, Expr, Partition, PartitionCommand, Select, Setting, TableName};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Alter {
@@ -32,6 +32,7 @@ pub enum DefineCommand {
     ResetSettings(Vec<String>),
     ModifyOrderBy(Expr),
     ModifyComment(String),
+    ModifyQuery(Box<Select>),
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -3,7 +3,7 @@
 use rafthouse_types::frame::Codec;
 use rafthouse_types::{Column, DataType};
 
-use super::{Expr, Select, Setting, TableName};
+use super::{Expr, Materialized, Select, Setting, TableName};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct CreateDatabase {
@@ -13,7 +13,7 @@ pub struct CreateDatabase {
     pub comment: Option<String>,
 }
 
-/// `CREATE TABLE`, or `CREATE VIEW` if the source is [`TableSource::View`].
+/// `CREATE TABLE`, or the `CREATE` of a view, as its source says.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CreateTable {
     pub name: TableName,
@@ -52,6 +52,8 @@ pub enum TableSource {
     Query { query: Box<Select>, empty: bool },
     /// `names`, if there are any, rename the query's columns by position.
     View { query: Box<Select>, names: Vec<String> },
+    /// Gives the rows of each later insert into another table.
+    Materialized(Materialized),
 }
 
 #[derive(Debug, Clone, PartialEq)]

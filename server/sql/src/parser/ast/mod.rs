@@ -4,6 +4,7 @@
 
 mod alter;
 mod create;
+mod materialized;
 mod partition;
 mod query;
 mod select;
@@ -12,6 +13,7 @@ mod walk;
 
 pub use alter::*;
 pub use create::*;
+pub use materialized::*;
 pub use partition::*;
 pub use query::*;
 pub use select::*;

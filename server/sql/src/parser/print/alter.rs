@@ -50,6 +50,7 @@ impl Display for DefineCommand {
                 write!(out, "RESET SETTING {}", joined(names.iter().map(|it| Name(it)), ", "))
             }
             Self::ModifyOrderBy(key) => write!(out, "MODIFY ORDER BY {}", Bare(key)),
+            Self::ModifyQuery(query) => write!(out, "MODIFY QUERY {query}"),
             Self::ModifyComment(text) => write!(out, "MODIFY COMMENT {}", string(text)),
         }
     }

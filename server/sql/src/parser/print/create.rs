@@ -40,10 +40,15 @@ impl CreateTable {
             CreateMode::OrReplace => "CREATE OR REPLACE",
             CreateMode::Replace => "REPLACE",
         };
-        let kind = if self.view_query().is_some() { "VIEW" } else { "TABLE" };
+        let kind = match &self.source {
+            Some(TableSource::View { .. }) => "VIEW",
+            Some(TableSource::Materialized(_)) => "MATERIALIZED VIEW",
+            _ => "TABLE",
+        };
+        let to = clause(" TO ", self.target());
         let temporary = flag("TEMPORARY ", self.temporary);
         let if_not_exists = flag("IF NOT EXISTS ", self.mode == CreateMode::IfNotExists);
-        format!("{verb} {temporary}{kind} {if_not_exists}{}{}", self.name, on_cluster(&self.cluster))
+        format!("{verb} {temporary}{kind} {if_not_exists}{}{}{to}", self.name, on_cluster(&self.cluster))
     }
 
     /// The engine, its keys and its settings, each with `separator` before it.
@@ -60,7 +65,8 @@ impl CreateTable {
     }
 
     fn tail(&self, separator: &str) -> String {
-        let names = match &self.source {
+        let first = match &self.source {
+            Some(TableSource::Materialized(view)) if view.populate => Some("POPULATE".into()),
             Some(TableSource::View { names, .. }) if !names.is_empty() => {
                 Some(format!("({})", joined(names.iter().map(|name| Name(name)), ", ")))
             }
@@ -71,8 +77,9 @@ impl CreateTable {
             TableSource::Table(table) => format!("AS {table}"),
             TableSource::Query { query, empty } => format!("{}AS {query}", flag("EMPTY ", *empty)),
             TableSource::View { query, .. } => format!("AS {query}"),
+            TableSource::Materialized(view) => format!("AS {}", view.query),
         });
-        [names, comment, source].into_iter().flatten().map(|text| format!("{separator}{text}")).collect()
+        [first, comment, source].into_iter().flatten().map(|text| format!("{separator}{text}")).collect()
     }
 }
 

@@ -36,6 +36,7 @@ fn alter(scope: &Scope, table: &Arc<Table>, commands: &[DefineCommand], cancelle
     let before = table.definition()?;
     let mut editor = Editor::new(before);
     commands.iter().try_for_each(|command| editor.apply(command))?;
+    Handle::current().block_on(super::views::check(scope, table, &mut editor, commands))?;
     let mut touched = CreateTable::named(before.name.clone());
     let was = |name, data_type, codec| {
         before.columns.iter().any(|old| (&old.name, &old.data_type, &old.codec) == (name, data_type, codec))

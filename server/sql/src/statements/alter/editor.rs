@@ -10,7 +10,7 @@ use crate::parser::{
     ColumnChange, ColumnDefinition, ColumnPosition, ColumnProperty, CreateTable, DefaultKind, DefineCommand, Expr,
     quote_identifier, unsupported,
 };
-use crate::storage::{engine_name, has_parts, relabels};
+use crate::storage::{LOGS, engine_name, has_parts, relabels};
 
 /// Readers rely on them being the same for all of a table's parts.
 const FIXED_SETTINGS: [&str; 3] = ["index_granularity", "index_granularity_bytes", "enable_mixed_granularity_parts"];
@@ -31,7 +31,10 @@ impl<'a> Editor<'a> {
         let engine = engine_name(self.before).unwrap_or_default();
         let is_possible = match command {
             DefineCommand::ModifyComment(_) => true,
-            DefineCommand::AddColumn { .. } | DefineCommand::Column { .. } => self.before.view_query().is_none(),
+            DefineCommand::AddColumn { .. } | DefineCommand::Column { .. } => {
+                self.before.has_engine() && !LOGS.contains(&engine)
+            }
+            DefineCommand::ModifyQuery(_) => self.before.materialized().is_some(),
             _ => has_parts(engine),
         };
         if !is_possible {
@@ -65,8 +68,16 @@ impl<'a> Editor<'a> {
                 self.create.primary_key = self.create.primary_key.take().or(old);
             }
             DefineCommand::ModifyComment(text) => self.create.comment = comment(text),
+            DefineCommand::ModifyQuery(query) => {
+                self.create.materialized_mut().into_iter().for_each(|view| view.query = query.clone());
+            }
         }
         Ok(())
+    }
+
+    /// For a table that stores no rows.
+    pub fn replace_columns(&mut self, columns: Vec<ColumnDefinition>) {
+        (self.origins, self.create.columns) = (vec![None; columns.len()], columns);
     }
 
     /// Where each stored column comes from.

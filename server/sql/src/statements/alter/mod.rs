@@ -6,6 +6,7 @@ mod define;
 mod editor;
 mod mutate;
 mod partitions;
+mod views;
 
 use std::sync::Arc;
 
@@ -21,12 +22,17 @@ pub use self::partitions::{select, tree_of};
 use super::cluster::{submit, table_object};
 use super::ddl::qualify;
 use crate::catalog::{Table, is_built_in};
-use crate::parser::{Alter, AlterCommand, Delete, Mutate, MutateCommand, TableName, unsupported};
+use crate::parser::{Alter, AlterCommand, DefineCommand, Delete, Mutate, MutateCommand, TableName, unsupported};
 use crate::parser::{PartitionAction, PartitionCommand};
 use crate::query::Rows;
 use crate::scope::Scope;
 
 pub async fn execute(scope: &Arc<Scope>, mut alter: Alter) -> Result<Option<Rows>> {
+    for command in &mut alter.commands {
+        if let AlterCommand::Define(DefineCommand::ModifyQuery(query)) = command {
+            super::materialized::qualify(scope, query);
+        }
+    }
     if let Some(cluster) = alter.cluster.take() {
         // A node that crashes runs its entry of the queue again, and would mutate twice.
         if alter.commands.iter().any(|command| matches!(command, AlterCommand::Mutate(_))) {
