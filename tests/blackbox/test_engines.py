@@ -186,8 +186,6 @@ def test_replicas_must_have_one_rule(cluster):
             cluster.nodes[1].query(create.format(other))
     with refused("NOT_IMPLEMENTED", match="DEDUPLICATE"):
         cluster.nodes[0].query("OPTIMIZE TABLE ruled DEDUPLICATE")
-    with refused("NOT_IMPLEMENTED", match="PREWHERE"):
-        cluster.nodes[0].query("SELECT * FROM ruled FINAL PREWHERE b = 1")
 
 
 GRAPHITE = "CREATE TABLE g (Path String, Time DateTime, Value Float64, Timestamp UInt32) ENGINE = GraphiteMergeTree"

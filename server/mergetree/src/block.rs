@@ -57,6 +57,12 @@ impl Block {
         Self { rows: arrays[0].len(), arrays, keys: None, bytes: 0 }
     }
 
+    /// With more arrays after its own, which go wherever their rows do.
+    pub fn carrying(mut self, arrays: Vec<ArrayRef>) -> Self {
+        self.arrays.extend(arrays);
+        self
+    }
+
     pub fn has(&self, column: usize) -> bool {
         !self.arrays[column].data_type().is_null()
     }

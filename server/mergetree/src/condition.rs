@@ -3,10 +3,16 @@
 //! Keys are ordered as parts are sorted: ordinary values, then NaN, then NULL. The answers err only towards reading
 //! more, so the caller still filters the rows it gets.
 
+mod rows;
+mod text;
+
 use std::cmp::Ordering;
 use std::ops::{Bound, Range};
 
 use rafthouse_types::Value;
+
+pub(crate) use self::rows::RowMatcher;
+pub use self::rows::Test;
 
 /// A condition on the elements of one key, which `key` indexes.
 ///
@@ -36,6 +42,28 @@ pub enum KeyCondition {
     IsNull {
         key: usize,
     },
+    /// The key is an array with an item that equals one of `values`. Like those below, it is never negated.
+    HasItem {
+        key: usize,
+        values: Vec<Value>,
+    },
+    /// The key is a string in which the fragment occurs.
+    HasText {
+        key: usize,
+        fragment: Fragment,
+    },
+    /// Any other condition. It is of use where all of the key's values are known.
+    Passes {
+        key: usize,
+        test: Test,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Fragment {
+    pub text: Vec<u8>,
+    /// Whether no token of the string runs across its start, and across its end.
+    pub is_bounded: [bool; 2],
 }
 
 /// The conditions by which a scan skips data. The default skips nothing.
@@ -47,11 +75,89 @@ pub struct ScanFilter {
     pub minmax: KeyCondition,
     /// Over the elements of `Schema::primary_key`.
     pub primary: KeyCondition,
+    /// Over the [`VIRTUAL_COLUMNS`](crate::VIRTUAL_COLUMNS).
+    pub names: KeyCondition,
+    /// Over the elements of each of `Schema::indexes`. The last ones may be left out.
+    pub skip: Vec<KeyCondition>,
+    /// The ORs whose branches need different indexes: of each list, a row passes at least one filter.
+    pub alternatives: Vec<Vec<ScanFilter>>,
 }
 
 impl KeyCondition {
     pub fn equals(key: usize, value: Value) -> Self {
         Self::Range { key, low: Bound::Included(value.clone()), high: Bound::Included(value) }
+    }
+
+    /// What it says about another key, given where that has each element of this one.
+    pub fn rekeyed(&self, position: &dyn Fn(usize) -> Option<usize>) -> Self {
+        let all = |operands: &[Self]| operands.iter().map(|operand| operand.rekeyed(position)).collect();
+        let Some(key) = self.key() else {
+            return match self {
+                Self::And(operands) => Self::And(all(operands)),
+                Self::Or(operands) => Self::Or(all(operands)),
+                Self::Not(operand) => Self::Not(Box::new(operand.rekeyed(position))),
+                _ => Self::Unknown,
+            };
+        };
+        match (position(key), self) {
+            (Some(key), Self::Range { low, high, .. }) => Self::Range { key, low: low.clone(), high: high.clone() },
+            (Some(key), Self::Set { values, .. }) => Self::Set { key, values: values.clone() },
+            (Some(key), Self::IsNull { .. }) => Self::IsNull { key },
+            (Some(key), Self::HasItem { values, .. }) => Self::HasItem { key, values: values.clone() },
+            (Some(key), Self::HasText { fragment, .. }) => Self::HasText { key, fragment: fragment.clone() },
+            (Some(key), Self::Passes { test, .. }) => Self::Passes { key, test: test.clone() },
+            _ => Self::Unknown,
+        }
+    }
+
+    /// The element that an atom is about.
+    pub fn key(&self) -> Option<usize> {
+        match *self {
+            Self::Unknown | Self::And(_) | Self::Or(_) | Self::Not(_) => None,
+            Self::Range { key, .. }
+            | Self::Set { key, .. }
+            | Self::IsNull { key }
+            | Self::HasItem { key, .. }
+            | Self::HasText { key, .. }
+            | Self::Passes { key, .. } => Some(key),
+        }
+    }
+
+    /// The element and its values, if this is an atom that lists them.
+    pub fn choices(&self) -> Option<(usize, &[Value])> {
+        match self {
+            Self::Set { key, values } => Some((*key, values)),
+            Self::Range { key, low: Bound::Included(low), high: Bound::Included(high) } if low == high => {
+                Some((*key, std::slice::from_ref(low)))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it can rule a key out, if only the atoms that are `usable` can.
+    pub fn narrows(&self, usable: &dyn Fn(&Self) -> bool) -> bool {
+        match self {
+            Self::Unknown => false,
+            Self::And(operands) => operands.iter().any(|operand| operand.narrows(usable)),
+            Self::Or(operands) => operands.iter().all(|operand| operand.narrows(usable)),
+            Self::Not(operand) => operand.mentions(usable),
+            atom => usable(atom),
+        }
+    }
+
+    /// Whether one of its atoms is `wanted`.
+    pub fn mentions(&self, wanted: &dyn Fn(&Self) -> bool) -> bool {
+        match self {
+            Self::Unknown => false,
+            Self::And(operands) | Self::Or(operands) => operands.iter().any(|operand| operand.mentions(wanted)),
+            Self::Not(operand) => operand.mentions(wanted),
+            atom => wanted(atom),
+        }
+    }
+
+    /// Whether it is an atom that the order of keys can decide.
+    pub fn is_ordinal(&self) -> bool {
+        matches!(self, Self::Range { .. } | Self::Set { .. } | Self::IsNull { .. })
     }
 }
 
@@ -102,6 +208,11 @@ impl Matcher {
     /// Whether the answer depends on the key at all.
     pub fn reads_key(&self) -> bool {
         self.width > 0
+    }
+
+    /// Whether it can rule anything out.
+    pub fn is_selective(&self) -> bool {
+        self.condition.narrows(&KeyCondition::is_ordinal)
     }
 
     /// Whether some key with each element inside its span may match.
@@ -177,6 +288,7 @@ fn bound_value<T>(bound: Bound<T>) -> Option<T> {
 fn normalize(condition: &mut KeyCondition) -> usize {
     let key = match condition {
         KeyCondition::Unknown => return 0,
+        KeyCondition::HasItem { .. } | KeyCondition::HasText { .. } | KeyCondition::Passes { .. } => None,
         KeyCondition::And(operands) | KeyCondition::Or(operands) => {
             return operands.iter_mut().map(normalize).max().unwrap_or(0);
         }
@@ -199,7 +311,10 @@ fn normalize(condition: &mut KeyCondition) -> usize {
 fn evaluate(condition: &KeyCondition, spans: &[Span]) -> Outcomes {
     let span = |key: &usize| spans.get(*key).copied().unwrap_or(ANY);
     match condition {
-        KeyCondition::Unknown => EITHER,
+        KeyCondition::Unknown
+        | KeyCondition::HasItem { .. }
+        | KeyCondition::HasText { .. }
+        | KeyCondition::Passes { .. } => EITHER,
         KeyCondition::And(operands) => Outcomes::all(operands.iter().map(|operand| evaluate(operand, spans))),
         KeyCondition::Or(operands) => {
             Outcomes::all(operands.iter().map(|operand| evaluate(operand, spans).negated())).negated()

@@ -1,13 +1,17 @@
 //! Reads a table with FINAL: its parts are merged by the engine's rule as they are read.
 //!
-//! All the rows of a key must meet, so the work is divided by ranges of the primary key, the *layers*, and only
-//! conditions that hold for all the rows of a key or for none may skip rows.
+//! All the rows of a key must meet, so the work is divided by ranges of the primary key, the *layers*.
+//!
+//! A condition that holds for all the rows of a key or for none skips rows as usual. Any other could skip a key's new
+//! row and so show an old one. It is of use only under a rule that gives one of a key's rows as it is: a key none of
+//! whose rows meets the condition then has no result that does, whichever of them are read.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, AsArray, NullArray, RecordBatch, RecordBatchOptions};
+use arrow::compute::filter;
 use arrow::datatypes::{DataType as ArrowType, Field, Schema as ArrowSchema, SchemaRef};
 use arrow::row::Rows;
 use rafthouse_types::{Result, array_from_values};
@@ -16,7 +20,9 @@ use crate::block::{Block, comparable_rows};
 use crate::merger::{Merger, Source};
 use crate::part::{Home, PartReader};
 use crate::rule::{Purpose, Reduction};
-use crate::{KeyCondition, KeyExpr, Part, Rule, ScanFilter, Schema, scan};
+use crate::scan::{projected, with_virtuals};
+use crate::select::{Piece, Sifting};
+use crate::{Formula, KeyCondition, KeyExpr, Part, Rule, ScanFilter, Schema, Sieve};
 
 const LAYERS_PER_THREAD: usize = 2;
 const LAYER_ROWS_MIN: u64 = if cfg!(test) { 20 } else { 65_536 };
@@ -25,24 +31,33 @@ const LAYER_GRANULES_PER_PART_MIN: usize = if cfg!(test) { 1 } else { 4 };
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
-pub struct FinalOptions {
+pub struct FinalOptions<'a> {
     pub threads: usize,
     /// Whether rows of different partitions count as different whatever their keys are.
     pub by_partition: bool,
     /// Unix seconds.
     pub now: i64,
+    pub prewhere: Option<&'a Prewhere>,
 }
 
-/// Granules of a part.
-type Piece = (Arc<Part>, Range<usize>);
+/// A condition on the stored rows. The rule never sees those that fail it.
+pub struct Prewhere {
+    /// Gives Booleans. It may read the virtual columns.
+    pub condition: Formula,
+    /// What follows from it.
+    pub filter: ScanFilter,
+}
 
 /// What all the tasks of a read share.
 struct Reading {
     home: Arc<Home>,
     wanted: Vec<usize>,
     result: SchemaRef,
-    /// The wanted columns and those that the key and the rule need, ascending.
-    read: Arc<[usize]>,
+    /// The wanted columns and those that the key, the rule and `prewhere` need, ascending.
+    read: Vec<usize>,
+    /// Those of them that are not virtual.
+    stored: Arc<[usize]>,
+    prewhere: Option<Formula>,
     /// Has all the table's columns, and the type Null for those that are not read.
     padded: SchemaRef,
     now: i64,
@@ -73,18 +88,9 @@ pub(crate) fn plan(
     options: FinalOptions,
 ) -> Result<Vec<FinalTask>> {
     let schema = &home.schema;
-    let stable = stable_key(schema);
-    let by_partition = options.by_partition || partition_follows_from(stable, schema);
-    let mut safe = ScanFilter { primary: about_prefix(&filter.primary, stable.len()), ..ScanFilter::default() };
-    if by_partition {
-        safe.partition = filter.partition.clone();
-    }
-    if schema.minmax_columns().iter().all(|&column| has_column(stable, column, schema)) {
-        safe.minmax = filter.minmax.clone();
-    }
-    let pieces: Vec<Piece> = scan::select(parts, &safe).into_iter().map(|(part, it)| (part.clone(), it)).collect();
-
-    let reading = Arc::new(Reading::new(home, columns, options.now)?);
+    let (stable, by_partition) = (stable_key(schema), keeps_partitions_apart(schema, options));
+    let pieces = select(schema, parts, filter, options)?.pieces();
+    let reading = Arc::new(Reading::new(home, columns, options));
     let layer_count = options.threads.max(1).saturating_mul(LAYERS_PER_THREAD);
     let layer_rows = if options.threads > 1 { rows_in(&pieces) / layer_count as u64 } else { u64::MAX };
     let key = &stable[..stable.len().min(schema.primary_key().len())];
@@ -95,6 +101,43 @@ pub(crate) fn plan(
         }
     }
     Ok(tasks)
+}
+
+pub(crate) fn select<'a>(
+    schema: &'a Schema,
+    parts: &'a [Arc<Part>],
+    filter: &ScanFilter,
+    options: FinalOptions,
+) -> Result<Sifting<'a>> {
+    let stable = stable_key(schema);
+    let is_stable = |column: usize| has_column(stable, column, schema);
+    let only_if =
+        |is_safe: bool, condition: &KeyCondition| if is_safe { condition.clone() } else { Default::default() };
+    let indexes = schema.indexes().iter().zip(&filter.skip);
+    let safe = ScanFilter {
+        primary: filter.primary.rekeyed(&|key| (key < stable.len()).then_some(key)),
+        partition: only_if(keeps_partitions_apart(schema, options), &filter.partition),
+        minmax: only_if(schema.minmax_columns().iter().copied().all(is_stable), &filter.minmax),
+        skip: indexes.map(|(index, condition)| only_if(index.reads().all(is_stable), condition)).collect(),
+        ..ScanFilter::default()
+    };
+    let mut selection = Sifting::new(schema, parts);
+    options.prewhere.map_or(Ok(()), |prewhere| selection.narrow(&prewhere.filter))?;
+    let mut matching = selection.clone();
+    selection.narrow(&safe)?;
+    if !matches!(schema.rule(), Rule::Folding { .. } | Rule::Graphite(_)) {
+        matching.narrow(filter)?;
+        let is_narrower = matching.rows() < selection.rows();
+        selection.stages = matching.stages.clone();
+        if is_narrower {
+            keep_overlapping(&mut selection, &matching.pieces(), &stable[..schema.primary_key().len()])?;
+        }
+    }
+    Ok(selection)
+}
+
+fn keeps_partitions_apart(schema: &Schema, options: FinalOptions) -> bool {
+    options.by_partition || partition_follows_from(stable_key(schema), schema)
 }
 
 /// The elements of the sorting key that are the same in all the rows that the rule may combine.
@@ -115,17 +158,31 @@ fn partition_follows_from(key: &[KeyExpr], schema: &Schema) -> bool {
     })
 }
 
-/// What a condition says about the first elements of its key.
-fn about_prefix(condition: &KeyCondition, length: usize) -> KeyCondition {
-    use KeyCondition::{And, IsNull, Not, Or, Range, Set, Unknown};
-    let all = |operands: &[KeyCondition]| operands.iter().map(|operand| about_prefix(operand, length)).collect();
-    match condition {
-        And(operands) => And(all(operands)),
-        Or(operands) => Or(all(operands)),
-        Not(operand) => Not(Box::new(about_prefix(operand, length))),
-        Range { key, .. } | Set { key, .. } | IsNull { key } if *key < length => condition.clone(),
-        _ => Unknown,
+/// Of `all`, the granules whose range of `key` meets that of one of `wanted`, which are among them.
+fn keep_overlapping(all: &mut Sifting, wanted: &[Piece], key: &[KeyExpr]) -> Result<()> {
+    if key.is_empty() {
+        all.retain(Sieve::Overlaps, || !wanted.is_empty());
+        return Ok(());
     }
+    let (pieces, ends) = (all.pieces(), encode_edges(wanted, key)?);
+    let mut ends = ends.iter().map(|edge| edge.data());
+    let ranges = wanted.iter().filter_map(|(_, granules)| Some((ends.next()?, ends.nth(granules.len() - 1)?)));
+    let mut ranges: Vec<_> = ranges.collect();
+    ranges.sort_unstable();
+    // Each then ends where the last of those up to it does.
+    (1..ranges.len()).for_each(|at| ranges[at].1 = ranges[at].1.max(ranges[at - 1].1));
+
+    let (edges, mut first, mut stays) = (encode_edges(&pieces, key)?, 0, Vec::new());
+    for (_, granules) in &pieces {
+        stays.extend((first..first + granules.len()).map(|edge| {
+            let (low, high) = (edges.row(edge).data(), edges.row(edge + 1).data());
+            ranges[..ranges.partition_point(|range| range.0 <= high)].last().is_some_and(|range| range.1 >= low)
+        }));
+        first += granules.len() + 1;
+    }
+    let mut stays = stays.into_iter();
+    all.retain(Sieve::Overlaps, || stays.next() == Some(true));
+    Ok(())
 }
 
 fn rows_in(pieces: &[Piece]) -> u64 {
@@ -186,24 +243,27 @@ impl Bounds {
 }
 
 impl Reading {
-    fn new(home: &Arc<Home>, wanted: &[usize], now: i64) -> Result<Self> {
+    fn new(home: &Arc<Home>, wanted: &[usize], options: FinalOptions) -> Self {
         let schema = &home.schema;
         let mut read = schema.rule().columns_for(wanted);
         read.extend(schema.sorting_key().iter().flat_map(|element| &element.columns).chain(wanted));
+        let prewhere = options.prewhere.map(|prewhere| prewhere.condition.clone());
+        read.extend(prewhere.iter().flat_map(|condition| &condition.reads));
         read.sort_unstable();
         read.dedup();
         let unread = Arc::new(Field::new("", ArrowType::Null, true));
         let mut fields = vec![unread; schema.columns().len()];
-        read.iter().for_each(|&column| fields[column] = schema.arrow.fields()[column].clone());
-        let (result, padded) = (Arc::new(schema.arrow.project(wanted)?), Arc::new(ArrowSchema::new(fields)));
-        Ok(Self { home: home.clone(), wanted: wanted.to_vec(), result, read: read.into(), padded, now })
+        let stored: Arc<[usize]> = read.iter().copied().filter(|&column| column < fields.len()).collect();
+        stored.iter().for_each(|&column| fields[column] = schema.arrow.fields()[column].clone());
+        let (result, padded) = (projected(schema, wanted), Arc::new(ArrowSchema::new(fields)));
+        Self { home: home.clone(), wanted: wanted.to_vec(), result, read, stored, prewhere, padded, now: options.now }
     }
 
     /// Reads pieces of one part.
     fn source(self: &Arc<Self>, pieces: &[Piece], bounds: &Bounds) -> Source<'static> {
         let (reading, bounds, part) = (self.clone(), bounds.clone(), pieces[0].0.clone());
         let open = |(part, granules): &Piece| {
-            PartReader::new(&self.home, part.content.clone(), self.read.clone(), granules.clone(), READ_BUFFER_BYTES)
+            PartReader::new(&self.home, part.content.clone(), self.stored.clone(), granules.clone(), READ_BUFFER_BYTES)
         };
         let mut readers: VecDeque<_> = pieces.iter().map(open).collect();
         Box::new(move || {
@@ -214,8 +274,8 @@ impl Reading {
                     readers.pop_front();
                     continue;
                 };
-                let block = reading.block(arrays, rows)?;
-                let rows = bounds.find(rows, |row| block.key(row));
+                let block = reading.block(&part, arrays, rows)?;
+                let rows = bounds.find(block.rows, |row| block.key(row));
                 if !rows.is_empty() {
                     return Ok(Some((Arc::new(block), rows)));
                 }
@@ -224,16 +284,28 @@ impl Reading {
         })
     }
 
-    fn block(&self, arrays: Vec<ArrayRef>, rows: usize) -> Result<Block> {
+    /// The virtual columns that are read become its last arrays.
+    fn block(&self, part: &Part, stored: Vec<ArrayRef>, mut rows: usize) -> Result<Block> {
+        let mut arrays = with_virtuals(&self.home.schema, part, &self.read, stored, rows)?;
+        if let Some(condition) = &self.prewhere {
+            let stays = condition.run(|column| arrays[self.read.partition_point(|&it| it < column)].clone(), rows)?;
+            arrays = arrays.iter().map(|array| filter(array, stays.as_boolean())).collect::<Result<_, _>>()?;
+            rows = stays.as_boolean().true_count();
+        }
+        let virtuals = arrays.split_off(self.stored.len());
         let mut padded = vec![Arc::new(NullArray::new(rows)) as ArrayRef; self.padded.fields().len()];
         self.read.iter().zip(arrays).for_each(|(&column, array)| padded[column] = array);
         Block::new(&self.home.schema, &RecordBatch::try_new(self.padded.clone(), padded)?)
+            .map(|it| it.carrying(virtuals))
     }
 
     fn batch(&self, output: Option<Vec<ArrayRef>>) -> Result<RecordBatch> {
         let Some(arrays) = output else { return Ok(RecordBatch::new_empty(self.result.clone())) };
         let options = RecordBatchOptions::new().with_row_count(Some(arrays[0].len()));
-        let wanted = self.wanted.iter().map(|&column| arrays[column].clone());
+        let from_end = |column: usize| self.read.iter().filter(|&&other| other >= column).count();
+        let slot =
+            |column: usize| if column < self.padded.fields().len() { column } else { arrays.len() - from_end(column) };
+        let wanted = self.wanted.iter().map(|&column| arrays[slot(column)].clone());
         Ok(RecordBatch::try_new_with_options(self.result.clone(), wanted.collect(), &options)?)
     }
 }

@@ -19,9 +19,6 @@ use crate::{Descent, Formula, PartName, Schema};
 
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
-/// The columns that a mutation's formulas may read, after the table's own. Both are Strings.
-pub const MUTATION_VIRTUAL_COLUMNS: [&str; 2] = ["_part", "_partition_id"];
-
 /// Whether to give up.
 pub type Cancelled<'a> = &'a dyn Fn() -> bool;
 
@@ -54,8 +51,11 @@ pub enum Action {
     },
     /// Brings a part of an earlier revision up to the mutation's.
     Refresh,
-    /// The same, if the part has a column that has since been dropped or renamed.
+    /// The same, if the part has a column or an index that has since been dropped or renamed.
     Tidy,
+    /// Builds the index at this position for a part that lacks it.
+    MaterializeIndex(usize),
+    ClearIndex(usize),
 }
 
 impl Command {
@@ -68,7 +68,7 @@ impl Action {
     fn condition(&self) -> Option<&Formula> {
         match self {
             Self::Delete(condition) | Self::Update { condition, .. } => Some(condition),
-            Self::Refresh | Self::Tidy => None,
+            _ => None,
         }
     }
 
@@ -151,7 +151,7 @@ impl Rows {
                     schema.check_sizes(|column| self.arrays[column].as_ref())?;
                 }
             }
-            Action::Refresh | Action::Tidy => {}
+            Action::Refresh | Action::Tidy | Action::MaterializeIndex(_) | Action::ClearIndex(_) => {}
         }
         Ok(())
     }
@@ -198,6 +198,8 @@ impl Step<'_> {
         let is_stale = |action: &&Action| match action {
             Action::Refresh => own.revision().number != schema.revision().number,
             Action::Tidy => !schema.keeps_names_of(own),
+            Action::MaterializeIndex(index) => self.content.indexes_for(schema)[*index].is_none(),
+            Action::ClearIndex(index) => self.content.has_index(&schema.indexes()[*index].name),
             _ => false,
         };
         if actions.iter().any(is_stale) {
@@ -220,12 +222,26 @@ impl Step<'_> {
         }
         let shape = if is_wide { Shape::Wide } else { Shape::BySize };
         let mut writer = PartWriter::new(self.home, &self.content.layout.partition, shape)?;
+        writer.keep_indexes(&self.kept_indexes(actions));
         for rows in self.changed((0..schema.columns().len()).collect(), actions) {
             let block = Arc::new(Block::new(schema, &rows?.into_batch(schema)?)?);
             let picks: Vec<_> = (0..block.rows).map(|row| (0, row)).collect();
             writer.write(&gather(&[block], &picks)?)?;
         }
         writer.finish()
+    }
+
+    /// For each index, whether the part is to have it.
+    fn kept_indexes(&self, actions: &[&Action]) -> Vec<bool> {
+        let mut kept: Vec<_> = self.home.schema.indexes().iter().map(|it| self.content.has_index(&it.name)).collect();
+        for action in actions {
+            match action {
+                Action::MaterializeIndex(index) => kept[*index] = true,
+                Action::ClearIndex(index) => kept[*index] = false,
+                _ => {}
+            }
+        }
+        kept
     }
 
     /// Writes only the columns that change or that the part lacks.
@@ -236,7 +252,8 @@ impl Step<'_> {
         let assigned = actions.iter().flat_map(|action| action.writes()).map(|(column, _)| *column);
         let written: BTreeSet<_> = new.chain(assigned).flat_map(|column| schema.sharing_sizes(column)).collect();
         let mut patch = Patch::new(self.home, self.content, &written)?;
-        for rows in self.changed(written, actions) {
+        let indexed = patch.keep_indexes(&self.kept_indexes(actions));
+        for rows in self.changed(&written | &indexed, actions) {
             let rows = rows?;
             patch.write(|column| rows.column(column), rows.count)?;
         }

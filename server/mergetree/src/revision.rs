@@ -184,12 +184,13 @@ impl Schema {
             && self.descents_from(earlier).iter().any(|descent| matches!(descent, Descent::Converted(_)))
     }
 
-    /// Whether every column of an earlier revision is still there, under the same name.
+    /// Whether every column and index of an earlier revision is still there, under the same name.
     pub(crate) fn keeps_names_of(&self, earlier: &Schema) -> bool {
         let kept = self.descents_from(earlier).into_iter().zip(self.columns()).filter(|(descent, column)| {
             matches!(descent, Descent::Kept(at) | Descent::Converted(at) if earlier.columns()[*at].name == column.name)
         });
         kept.count() == earlier.columns().len()
+            && self.indexes_from(earlier).iter().flatten().count() == earlier.indexes().len()
     }
 
     /// For each column, where it comes from in an earlier revision.

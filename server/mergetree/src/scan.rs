@@ -1,16 +1,19 @@
-//! Chooses the granules that a query needs, and deals them into tasks that can run side by side.
+//! Deals the granules that a query needs into tasks that can run side by side.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::SchemaRef;
-use rafthouse_types::Result;
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Schema as ArrowSchema, SchemaRef};
+use rafthouse_types::{DataType, Result, Value};
 
-use crate::condition::{Matcher, closed};
 use crate::part::{Home, PartReader};
-use crate::{Part, ScanFilter};
+use crate::select::Sifting;
+use crate::{Part, ScanFilter, Schema};
+
+/// The columns that a scan or a mutation can read after the table's own. Both hold strings.
+pub const VIRTUAL_COLUMNS: [&str; 2] = ["_part", "_partition_id"];
 
 /// Several tasks for each thread, so that the threads end at about the same time.
 const TASKS_PER_THREAD: u64 = 4;
@@ -21,6 +24,8 @@ const READ_BUFFER_BYTES: usize = 256 << 10;
 /// Yields the rows of some granules, in batches. It keeps its parts readable, and does no I/O until it is asked.
 pub struct ScanTask {
     home: Arc<Home>,
+    wanted: Arc<[usize]>,
+    /// Those of `wanted` that are not virtual.
     columns: Arc<[usize]>,
     schema: SchemaRef,
     pieces: VecDeque<(Arc<Part>, Range<usize>)>,
@@ -40,6 +45,7 @@ impl ScanTask {
                 let name = part.name();
                 let batch = reader.next_batch().map_err(|cause| cause.context(format_args!("Cannot read part {name}")));
                 if let Some((arrays, rows)) = batch? {
+                    let arrays = with_virtuals(&self.home.schema, part, &self.wanted, arrays, rows)?;
                     let options = RecordBatchOptions::new().with_row_count(Some(rows));
                     return Ok(Some(RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?));
                 }
@@ -66,6 +72,42 @@ impl Iterator for ScanTask {
     }
 }
 
+impl Part {
+    /// Its value in one of the [`VIRTUAL_COLUMNS`].
+    pub(crate) fn virtual_value(&self, column: usize) -> Value {
+        if column == 0 { self.name.to_string().into() } else { self.name.partition_id.as_str().into() }
+    }
+}
+
+/// The Arrow schema of some columns, stored or virtual.
+pub(crate) fn projected(schema: &Schema, columns: &[usize]) -> SchemaRef {
+    let stored = schema.arrow.fields();
+    let field = |&column: &usize| match stored.get(column) {
+        Some(field) => field.clone(),
+        None => Arc::new(DataType::String.to_field(VIRTUAL_COLUMNS[column - stored.len()])),
+    };
+    Arc::new(ArrowSchema::new(Vec::from_iter(columns.iter().map(field))))
+}
+
+/// The arrays of `wanted`, given those of its stored columns.
+pub(crate) fn with_virtuals(
+    schema: &Schema,
+    part: &Part,
+    wanted: &[usize],
+    stored: Vec<ArrayRef>,
+    rows: usize,
+) -> Result<Vec<ArrayRef>> {
+    if stored.len() == wanted.len() {
+        return Ok(stored);
+    }
+    let mut stored = stored.into_iter();
+    let array = |&column: &usize| match column.checked_sub(schema.columns().len()) {
+        Some(column) => part.virtual_value(column).to_array(&DataType::String, rows),
+        None => Ok(stored.next().expect("an array for each stored column")),
+    };
+    wanted.iter().map(array).collect()
+}
+
 /// The tasks, run one after another, give the rows in the order of the parts.
 pub(crate) fn plan(
     home: &Arc<Home>,
@@ -74,8 +116,11 @@ pub(crate) fn plan(
     filter: &ScanFilter,
     threads: usize,
 ) -> Result<Vec<ScanTask>> {
-    let (projected, columns) = (Arc::new(home.schema.arrow.project(columns)?), Arc::<[usize]>::from(columns));
-    let selected = select(parts, filter);
+    let (projected, wanted) = (projected(&home.schema, columns), Arc::<[usize]>::from(columns));
+    let columns: Arc<[usize]> = columns.iter().copied().filter(|&it| it < home.schema.columns().len()).collect();
+    let mut selection = Sifting::new(&home.schema, parts);
+    selection.narrow(filter)?;
+    let selected = selection.pieces();
     let rows: u64 = selected.iter().map(|(part, granules)| part.content.layout.rows_in(granules)).sum();
     let share = rows / (threads.max(1) as u64).saturating_mul(TASKS_PER_THREAD);
     let task_rows = share.clamp(TASK_ROWS.start, TASK_ROWS.end);
@@ -85,8 +130,9 @@ pub(crate) fn plan(
         let layout = &part.content.layout;
         while !granules.is_empty() {
             if tasks.last().is_none_or(|task| task.rows >= task_rows) {
-                let (home, columns, schema) = (home.clone(), columns.clone(), projected.clone());
-                tasks.push(ScanTask { home, columns, schema, pieces: VecDeque::new(), current: None, rows: 0 });
+                let (home, wanted, columns, schema) =
+                    (home.clone(), wanted.clone(), columns.clone(), projected.clone());
+                tasks.push(ScanTask { home, wanted, columns, schema, pieces: VecDeque::new(), current: None, rows: 0 });
             }
             let task = tasks.last_mut().expect("one was just added");
             let wanted = layout.granule_starts[granules.start] + task_rows - task.rows;
@@ -97,25 +143,4 @@ pub(crate) fn plan(
         }
     }
     Ok(tasks)
-}
-
-pub(crate) fn select<'a>(parts: &'a [Arc<Part>], filter: &ScanFilter) -> Vec<(&'a Arc<Part>, Range<usize>)> {
-    let [partition, minmax, primary] = [&filter.partition, &filter.minmax, &filter.primary].map(Matcher::new);
-    let (mut selected, mut spans) = (Vec::new(), Vec::new());
-    for part in parts.iter().filter(|part| part.rows() > 0) {
-        let layout = &part.content.layout;
-        spans.clear();
-        spans.extend(layout.partition.iter().map(|value| closed(value, value)));
-        spans.extend(layout.minmax.iter().map(|[min, max]| closed(min, max)));
-        let (key, extremes) = spans.split_at(layout.partition.len());
-        if !partition.may_match(key) || !minmax.may_match(extremes) {
-            continue;
-        }
-        if primary.reads_key() && !layout.index.is_empty() {
-            selected.extend(primary.select_granules(&layout.index).into_iter().map(|granules| (part, granules)));
-        } else if primary.may_match(&[]) {
-            selected.push((part, 0..layout.granules()));
-        }
-    }
-    selected
 }

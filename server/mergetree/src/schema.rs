@@ -13,7 +13,7 @@ use rafthouse_types::hash::sip_hash_128;
 use rafthouse_types::{Column, DataType, Result, Value, arrow_schema, bail, codec, text};
 
 use crate::revision::Lineage;
-use crate::{Rule, Settings, partition};
+use crate::{Rule, Settings, SkipIndex, partition};
 
 /// ClickHouse replaces a longer stream name by its hash.
 const STREAM_NAME_BYTES_MAX: usize = 127;
@@ -64,6 +64,7 @@ pub struct Schema {
     sorting_key: Vec<KeyExpr>,
     primary_len: usize,
     rule: Rule,
+    pub(crate) indexes: Vec<SkipIndex>,
     minmax_columns: Vec<usize>,
     settings: Settings,
     columns_text: String,
@@ -114,6 +115,7 @@ impl Schema {
             sorting_key,
             primary_len,
             rule: Rule::Plain,
+            indexes: Vec::new(),
             settings,
             stream_names,
             column_streams,

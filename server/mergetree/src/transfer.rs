@@ -45,7 +45,7 @@ impl Export {
             None => (Manifest::Small { checksum, bytes: content.layout.bytes }, Body::Small(content.packed()?)),
             Some(directory) => {
                 let sized = |name: String| Ok((name.clone(), directory.with_file(&name, fs::metadata)?.len()));
-                let files = wide::files(&content.home.schema).into_iter().map(sized).collect::<Result<Vec<_>>>()?;
+                let files = content.files().into_iter().map(sized).collect::<Result<Vec<_>>>()?;
                 let body = Body::Wide { directory: directory.clone(), files: files.clone().into(), open: None };
                 (Manifest::Wide { checksum, files }, body)
             }
@@ -159,7 +159,7 @@ fn begin(home: &Home, manifest: Manifest) -> Result<Progress> {
         }
         Manifest::Small { checksum, bytes } => Progress::Small { checksum, bytes, packed: Vec::new() },
         // Only names that the table itself would choose reach the file system.
-        Manifest::Wide { files, .. } if !files.iter().map(|(name, _)| name).eq(&wide::files(&home.schema)) => {
+        Manifest::Wide { files, .. } if !are_own(home, &files) => {
             bail!(UNEXPECTED_FILE_IN_DATA_PART, "A received part has other files than the table's columns call for")
         }
         Manifest::Wide { checksum, files } => Progress::Wide(WideImport {
@@ -170,6 +170,11 @@ fn begin(home: &Home, manifest: Manifest) -> Result<Progress> {
             received: Vec::new(),
         }),
     })
+}
+
+fn are_own(home: &Home, files: &[(String, u64)]) -> bool {
+    let names = || files.iter().map(|(name, _)| name);
+    names().eq(&wide::files(&home.schema, &|file| names().any(|name| name == file)))
 }
 
 impl WideImport {

@@ -26,6 +26,8 @@ pub struct Scope {
     /// Present if `session_timezone` makes it differ from `context`.
     table_context: Option<Context>,
     pub progress: Arc<Progress>,
+    /// For `EXPLAIN indexes = 1`: what each read so far has chosen.
+    pub index_report: Mutex<Option<String>>,
     external_tables: Vec<Arc<Table>>,
     /// In the query of a materialized view, what takes the place of the table of its name.
     pub stand_in: Option<Arc<Table>>,
@@ -51,6 +53,7 @@ impl Scope {
             settings,
             context,
             progress: process.progress.clone(),
+            index_report: Mutex::default(),
             table_context,
             external_tables,
             stand_in: None,

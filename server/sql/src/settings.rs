@@ -100,6 +100,18 @@ settings! {
     r#final: Flag = false;
     /// Whether `FINAL` keeps the rows of different partitions apart.
     do_not_merge_across_partitions_select_final: Flag = false;
+    /// Whether a read skips granules by the table's skip indexes.
+    use_skip_indexes: Flag = true;
+    /// Whether it does so with `FINAL` too.
+    use_skip_indexes_if_final: Flag = true;
+    /// The names of skip indexes that no read uses, with commas between them.
+    ignore_data_skipping_indices: Text = String::new();
+    /// The names of skip indexes, with commas between them. A read that cannot use all of them fails.
+    force_data_skipping_indices: Text = String::new();
+    /// Whether a read that cannot use the primary key fails.
+    force_primary_key: Flag = false;
+    /// Whether a read of a partitioned table fails if it cannot use the partition key.
+    force_index_by_date: Flag = false;
     /// The most partitions that one insert may touch; 0 is no limit.
     max_partitions_per_insert_block: Number = 1_000;
     /// The most threads that a statement reads or parses on; 0 is one for each core.
@@ -182,7 +194,8 @@ pub fn exists(name: &str) -> bool {
 
 /// Whether the setting has no bearing on a query's result.
 pub fn only_tunes(name: &str) -> bool {
-    name == "max_threads" || ACCEPTED.get(name).is_some_and(|accepted| !accepted.is_fixed)
+    ["max_threads", "use_skip_indexes", "use_skip_indexes_if_final", "ignore_data_skipping_indices"].contains(&name)
+        || ACCEPTED.get(name).is_some_and(|accepted| !accepted.is_fixed)
 }
 
 fn unknown(name: &str) -> Error {

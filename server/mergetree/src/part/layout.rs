@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use rafthouse_types::{Result, Value, bail, error, row_binary};
 
+use super::indexes::StoredIndex;
 use crate::{Schema, partition};
 
 /// A part may have no rows. It then has no granules, `minmax` or `index`.
@@ -18,6 +19,8 @@ pub struct Layout {
     /// The first row of each granule, then the number of rows.
     pub granule_starts: Vec<u64>,
     pub streams: Vec<Stream>,
+    /// One for each skip index of the part's revision.
+    pub indexes: Vec<Option<StoredIndex>>,
     pub decoded_bytes: u64,
     pub bytes: u64,
     pub checksum: u128,
@@ -55,6 +58,7 @@ impl Layout {
         schema: &Schema,
         keys: &StoredKeys,
         streams: Vec<Stream>,
+        indexes: Vec<Option<StoredIndex>>,
         decoded_bytes: u64,
         bytes: u64,
         checksum: u128,
@@ -78,6 +82,7 @@ impl Layout {
             index,
             granule_starts: granule_starts(&keys.granule_rows, decoded_bytes)?,
             streams,
+            indexes,
             decoded_bytes,
             bytes,
             checksum,

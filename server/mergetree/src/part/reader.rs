@@ -164,7 +164,7 @@ fn batch_rows(content: &Content) -> u64 {
 }
 
 /// A frame boundary that all values before the first of `marks` lie before.
-fn end_of_frames(marks: &[Mark], stream_bytes: u64) -> u64 {
+pub(super) fn end_of_frames(marks: &[Mark], stream_bytes: u64) -> u64 {
     match marks[0] {
         Mark { frame, offset: 0 } => frame,
         Mark { frame, .. } => {

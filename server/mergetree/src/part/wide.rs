@@ -12,8 +12,9 @@ use rafthouse_types::hash::FileHasher;
 use rafthouse_types::{Result, bail};
 
 use super::checksums::{Checksums, Digest, Entry};
+use super::indexes::StoredIndex;
 use super::layout::{Layout, Mark, StoredKeys, Stream, check_marks};
-use super::writer::StreamWriter;
+use super::writer::{IndexWriter, StreamWriter};
 use super::{Content, Directory, Home, Place};
 use crate::{Cancelled, Schema};
 
@@ -45,14 +46,15 @@ pub(super) fn key_files(schema: &Schema) -> impl Iterator<Item = String> {
 }
 
 /// The files that `checksums.txt` lists.
-fn listed_files(schema: &Schema) -> BTreeSet<String> {
+fn listed_files(schema: &Schema, has: &dyn Fn(&str) -> bool) -> BTreeSet<String> {
     let streams = schema.stream_names.iter().flat_map(|name| [frames_file(name), marks_file(name)]);
-    key_files(schema).chain(streams).collect()
+    let indexes = schema.indexes().iter().map(|index| index.files()).filter(|[frames, _]| has(frames));
+    key_files(schema).chain(indexes.flatten()).chain(streams).collect()
 }
 
-/// Every file of a part, in a fixed order.
-pub fn files(schema: &Schema) -> Vec<String> {
-    listed_files(schema).into_iter().chain([CHECKSUMS, COLUMNS].map(String::from)).collect()
+/// Every file of a part, in a fixed order. `has` is asked for the frames of each skip index, which a part may lack.
+pub fn files(schema: &Schema, has: &dyn Fn(&str) -> bool) -> Vec<String> {
+    listed_files(schema, has).into_iter().chain([CHECKSUMS, COLUMNS].map(String::from)).collect()
 }
 
 /// Writes everything but the frames, which are in their files already, and makes the part durable.
@@ -61,6 +63,7 @@ pub(super) fn complete(
     directory: Arc<Directory>,
     keys: &StoredKeys,
     streams: &[StreamWriter],
+    indexes: &[IndexWriter],
 ) -> Result<Arc<Content>> {
     let schema = &home.schema;
     let mut checksums = Checksums::default();
@@ -81,6 +84,7 @@ pub(super) fn complete(
     for (name, stream) in schema.stream_names.iter().zip(streams) {
         complete_stream(&directory, name, stream, &keys.granule_rows, &mut checksums)?;
     }
+    complete_indexes(schema, &directory, indexes, &mut checksums)?;
     seal(home, &directory, &checksums)?;
     assemble(home, directory, keys, &checksums)
 }
@@ -93,13 +97,35 @@ pub(super) fn complete_stream(
     granule_rows: &[u64],
     checksums: &mut Checksums,
 ) -> Result<()> {
+    complete_files(directory, [frames_file(name), marks_file(name)], stream, granule_rows, checksums)
+}
+
+/// The same for skip indexes, whose marks each count one entry.
+pub(super) fn complete_indexes(
+    schema: &Schema,
+    directory: &Directory,
+    indexes: &[IndexWriter],
+    checksums: &mut Checksums,
+) -> Result<()> {
+    indexes.iter().try_for_each(|IndexWriter { index, stream, .. }| {
+        complete_files(directory, schema.indexes()[*index].files(), stream, &vec![1; stream.marks.len()], checksums)
+    })
+}
+
+fn complete_files(
+    directory: &Directory,
+    [frames_file, marks_file]: [String; 2],
+    stream: &StreamWriter,
+    granule_rows: &[u64],
+    checksums: &mut Checksums,
+) -> Result<()> {
     let marks = stream.marks.iter().zip(granule_rows.iter().chain([&0]));
     let marks: Vec<_> =
         marks.flat_map(|(mark, &rows)| [mark.frame, mark.offset, rows]).flat_map(u64::to_le_bytes).collect();
-    directory.append(&marks_file(name), &marks)?;
-    checksums.0.insert(marks_file(name), Entry { stored: Digest::of(&marks), decoded: None });
+    directory.append(&marks_file, &marks)?;
+    checksums.0.insert(marks_file, Entry { stored: Digest::of(&marks), decoded: None });
     let (stored, decoded) = (Digest::from_hasher(&stream.stored), Digest::from_hasher(&stream.decoded));
-    checksums.0.insert(frames_file(name), Entry { stored, decoded: Some(decoded) });
+    checksums.0.insert(frames_file, Entry { stored, decoded: Some(decoded) });
     Ok(())
 }
 
@@ -107,7 +133,7 @@ pub(super) fn complete_stream(
 pub(super) fn seal(home: &Home, directory: &Directory, checksums: &Checksums) -> Result<()> {
     directory.append(COLUMNS, home.schema.columns_text().as_bytes())?;
     directory.append(CHECKSUMS, &checksums.encode())?;
-    Ok(sync(home, directory)?)
+    Ok(sync(home, directory, checksums)?)
 }
 
 /// Checks files that came from elsewhere, each with what was hashed as it came, and makes the part durable.
@@ -124,7 +150,7 @@ pub fn accept(
         }
     }
     let content = load(home, directory.clone(), checksum)?;
-    sync(home, &directory)?;
+    sync(home, &directory, &checksums)?;
     Ok(content)
 }
 
@@ -137,7 +163,7 @@ pub fn load(home: &Arc<Home>, directory: Arc<Directory>, checksum: u128) -> Resu
     if directory.with_file(COLUMNS, fs::read)? != schema.columns_text().as_bytes() {
         bail!(INCOMPATIBLE_COLUMNS, "The part has other columns than the table");
     }
-    if !listed_files(schema).iter().eq(checksums.0.keys()) {
+    if !listed_files(schema, &|file| checksums.0.contains_key(file)).iter().eq(checksums.0.keys()) {
         bail!(UNEXPECTED_FILE_IN_DATA_PART, "The part has other files than the table's columns and keys call for");
     }
     for (name, entry) in &checksums.0 {
@@ -180,9 +206,13 @@ pub fn checksum_of(path: &Path) -> Option<u128> {
 
 pub(super) fn load_marks(content: &Content, directory: &Directory, stream: usize) -> Result<Vec<Mark>> {
     let (name, stream) = (marks_file(&content.home.schema.stream_names[stream]), &content.layout.streams[stream]);
-    let marks: Vec<_> = parse_marks(&read_verified(directory, &name, stream.marks_hash)?).map(|m| m.0).collect();
+    let marks = read_marks(directory, &name, stream.marks_hash)?;
     check_marks(&marks, content.layout.granules(), stream.bytes)?;
     Ok(marks)
+}
+
+pub(super) fn read_marks(directory: &Directory, file: &str, hash: u128) -> Result<Vec<Mark>> {
+    Ok(parse_marks(&read_verified(directory, file, hash)?).map(|m| m.0).collect())
 }
 
 fn assemble(home: &Arc<Home>, directory: Arc<Directory>, keys: &StoredKeys, sums: &Checksums) -> Result<Arc<Content>> {
@@ -193,8 +223,15 @@ fn assemble(home: &Arc<Home>, directory: Arc<Directory>, keys: &StoredKeys, sums
         let (bytes, marks_hash) = (frames.stored.bytes, marks.stored.hash);
         streams.push(Stream { start: 0, bytes, marks: OnceLock::new(), marks_hash });
     }
+    let indexes = home.schema.indexes().iter().map(|index| {
+        let [frames, marks] = index.files().map(|file| sums.0.get(&file));
+        let (bytes, marks_hash) = (frames?.stored.bytes, marks?.stored.hash);
+        let stream = Stream { start: 0, bytes, marks: OnceLock::new(), marks_hash };
+        Some(StoredIndex { stream, decoded_bytes: frames?.decoded?.bytes })
+    });
     let bytes = sums.0.values().map(|entry| entry.stored.bytes).sum();
-    let layout = Arc::new(Layout::new(&home.schema, keys, streams, decoded_bytes, bytes, sums.total())?);
+    let layout =
+        Arc::new(Layout::new(&home.schema, keys, streams, indexes.collect(), decoded_bytes, bytes, sums.total())?);
     Ok(Arc::new(Content { home: home.clone(), layout, place: Place::Directory(directory) }))
 }
 
@@ -217,8 +254,8 @@ fn read_verified(directory: &Directory, name: &str, hash: u128) -> Result<Vec<u8
     Ok(content)
 }
 
-fn sync(home: &Home, directory: &Directory) -> io::Result<()> {
-    let names = files(&home.schema);
+fn sync(home: &Home, directory: &Directory, checksums: &Checksums) -> io::Result<()> {
+    let names = files(&home.schema, &|file| checksums.0.contains_key(file));
     let sync_all = |names: &[String]| names.iter().try_for_each(|name| durable::sync_file(&directory.open(name)?));
     let (own, others) = names.split_at(names.len().div_ceil(SYNC_THREADS));
     thread::scope(|scope| {

@@ -2,6 +2,7 @@
 //!
 //! A part begins in memory, and moves to a directory once it is too large to be a small one.
 
+mod index;
 mod patch;
 
 use std::mem;
@@ -16,6 +17,7 @@ use rafthouse_types::hash::FileHasher;
 use rafthouse_types::{Result, Value, row_binary};
 use rayon::prelude::*;
 
+pub(super) use self::index::IndexWriter;
 pub use self::patch::Patch;
 use super::layout::{Mark, StoredKeys};
 use super::measures::{extreme_candidates, extremes, row_sizes};
@@ -82,7 +84,11 @@ impl StreamWriter {
     }
 
     fn flush(&mut self, directory: &Directory, name: &str) -> Result<()> {
-        let (file, before) = (directory.append(&wide::frames_file(name), &self.frames)?, self.stored.bytes());
+        self.flush_to(directory, &wide::frames_file(name))
+    }
+
+    fn flush_to(&mut self, directory: &Directory, file: &str) -> Result<()> {
+        let (file, before) = (directory.append(file, &self.frames)?, self.stored.bytes());
         self.stored.update(&mem::take(&mut self.frames));
         if before / SYNC_BYTES != self.stored.bytes() / SYNC_BYTES {
             durable::sync_file(&file)?;
@@ -103,6 +109,7 @@ pub struct PartWriter {
     key_slots: Vec<usize>,
     encoders: Vec<Encoder>,
     streams: Vec<StreamWriter>,
+    indexes: Vec<IndexWriter>,
     keys: StoredKeys,
     last_key: Vec<u8>,
     minmax: Vec<Option<[Value; 2]>>,
@@ -121,6 +128,7 @@ impl PartWriter {
             key_slots: primary_key_slots(schema),
             encoders: schema.columns().iter().map(|column| Encoder::new(&column.data_type, Medium::Part)).collect(),
             streams: schema.compressions.iter().cloned().map(StreamWriter::new).collect(),
+            indexes: (0..schema.indexes().len()).map(|index| IndexWriter::new(schema, index)).collect(),
             keys: StoredKeys { partition: partition::encode(schema.partition_key(), partition)?, ..Default::default() },
             last_key: Vec::new(),
             minmax: vec![None; schema.minmax_columns().len()],
@@ -130,6 +138,11 @@ impl PartWriter {
         };
         writer.columns().for_each(|mut column| column.append(|encoder, buffers| encoder.begin(buffers)));
         Ok(writer)
+    }
+
+    /// Before any row, leaves out the skip indexes that are not `kept`.
+    pub fn keep_indexes(&mut self, kept: &[bool]) {
+        self.indexes.retain(|writer| kept[writer.index]);
     }
 
     fn columns(&mut self) -> impl Iterator<Item = ColumnWriter<'_>> {
@@ -158,6 +171,12 @@ impl PartWriter {
             *known = extremes(values.chain(extreme_candidates(&schema.columns()[column].data_type, &arrays[column])));
         }
 
+        let index = |writer: &mut IndexWriter| writer.write(schema, |column| arrays[column].clone(), &pieces);
+        if rows < PARALLEL_ROWS_MIN {
+            self.indexes.iter_mut().try_for_each(index)?;
+        } else {
+            self.indexes.par_iter_mut().try_for_each(index)?;
+        }
         let columns = self.columns().zip(arrays);
         let encode = |(mut column, array): (ColumnWriter, &ArrayRef)| column.write(array, &pieces);
         if rows < PARALLEL_ROWS_MIN {
@@ -172,6 +191,7 @@ impl PartWriter {
         let home = self.home.clone();
         self.columns().for_each(|mut column| column.mark());
         self.streams.iter_mut().for_each(|stream| stream.cut_frames(1, home.schema.settings()));
+        self.indexes.iter_mut().try_for_each(|writer| writer.finish(&home.schema))?;
         self.keys.index.append(&mut self.last_key);
         for (values, &column) in self.minmax.iter().zip(home.schema.minmax_columns()) {
             let mut stored = Vec::new();
@@ -182,8 +202,8 @@ impl PartWriter {
         }
         self.flush_if_wide(0)?;
         match self.directory {
-            Some(directory) => wide::complete(&home, directory, &self.keys, &self.streams),
-            None => small::pack(&home, &self.keys, &self.streams),
+            Some(directory) => wide::complete(&home, directory, &self.keys, &self.streams, &self.indexes),
+            None => small::pack(&home, &self.keys, &self.streams, &self.indexes),
         }
     }
 
@@ -222,7 +242,8 @@ impl PartWriter {
         }
         let (settings, StoredKeys { partition, index, minmax, .. }) = (self.home.schema.settings(), &self.keys);
         let decoded: u64 = self.streams.iter().map(StreamWriter::decoded_bytes).sum();
-        let stored = self.streams.iter().map(|stream| stream.frame_bytes() + size_of_val(&stream.marks[..]) as u64);
+        let streams = self.streams.iter().chain(self.indexes.iter().map(|writer| &writer.stream));
+        let stored = streams.map(|stream| stream.frame_bytes() + size_of_val(&stream.marks[..]) as u64);
         let keys = [partition, index].into_iter().chain(minmax).map(|stored| stored.len() as u64);
         decoded >= settings.min_bytes_for_wide_part && self.rows >= settings.min_rows_for_wide_part
             || decoded + stored.chain(keys).sum::<u64>() >= SMALL_FOOTPRINT_BYTES_MAX
@@ -233,6 +254,7 @@ impl PartWriter {
             self.directory = Some(Directory::create(&self.home.dir)?);
         }
         let Some(directory) = &self.directory else { return Ok(()) };
+        self.indexes.iter_mut().try_for_each(|writer| writer.flush(&self.home.schema, directory, least))?;
         let streams = self.streams.iter_mut().zip(&self.home.schema.stream_names);
         let mut due = streams.filter(|(stream, _)| stream.frames.len() >= least);
         due.try_for_each(|(stream, name)| stream.flush(directory, name))

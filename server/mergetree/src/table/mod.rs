@@ -46,6 +46,7 @@ pub use self::replace::Selection;
 pub use self::shelf::Detached;
 use crate::part::{Home, Shape};
 use crate::rule::{Purpose, Reduction};
+use crate::select::{Sifting, Stage};
 use crate::{FinalOptions, FinalTask, MergeOptions, Summary, final_scan};
 use crate::{Import, InsertBuilder, NewPart, Part, PartName, Prepared, ScanFilter, ScanTask, Schema, merge, scan};
 
@@ -142,7 +143,8 @@ impl Table {
         parts::covering(self.parts.lock().active(), name).cloned()
     }
 
-    /// Plans a read of the parts that are active now. `columns` may be empty, to count rows.
+    /// Plans a read of the parts that are active now. `columns` may be empty, to count rows, and may include the
+    /// [`VIRTUAL_COLUMNS`](crate::VIRTUAL_COLUMNS).
     pub fn scan(&self, columns: &[usize], filter: &ScanFilter, threads: usize) -> Result<Vec<ScanTask>> {
         scan::plan(&self.home, &self.readable(), columns, filter, threads)
     }
@@ -150,6 +152,16 @@ impl Table {
     /// As [`Self::scan`], with the rows of each key combined by the engine's rule.
     pub fn scan_final(&self, columns: &[usize], filter: &ScanFilter, options: FinalOptions) -> Result<Vec<FinalTask>> {
         final_scan::plan(&self.home, &self.readable(), columns, filter, options)
+    }
+
+    /// What each index would leave of the granules, for a scan or with `options` for one with FINAL.
+    pub fn sift(&self, filter: &ScanFilter, options: Option<FinalOptions>) -> Result<Vec<Stage>> {
+        let parts = self.readable();
+        if let Some(options) = options {
+            return Ok(final_scan::select(self.schema(), &parts, filter, options)?.stages);
+        }
+        let mut selection = Sifting::new(self.schema(), &parts);
+        selection.narrow(filter).map(|()| selection.stages)
     }
 
     /// Merges parts of one partition. The same sources and options always give the same bytes, which may hold no rows.

@@ -40,6 +40,7 @@ fn holds(condition: &KeyCondition, row: &[Value]) -> bool {
         }
         KeyCondition::Set { key, values } => values.contains(&row[*key]),
         KeyCondition::IsNull { key } => row[*key].is_null(),
+        other => unreachable!("{other:?} is never drawn"),
     }
 }
 

@@ -43,7 +43,9 @@ fn store_unreduced(table: &Table, rows: &[Row]) {
 }
 
 fn read_final(table: &Table, columns: &[usize], filter: &ScanFilter, threads: usize) -> Vec<Row> {
-    let tasks = table.scan_final(columns, filter, FinalOptions { threads, by_partition: false, now: 0 }).unwrap();
+    let tasks = table
+        .scan_final(columns, filter, FinalOptions { threads, by_partition: false, now: 0, prewhere: None })
+        .unwrap();
     let rows = |batch: RecordBatch| {
         (0..batch.num_rows()).map(move |row| batch.columns().iter().map(|it| Value::from_array(it, row)).collect())
     };
@@ -63,7 +65,11 @@ fn check(rule: Rule, model: impl Fn(Vec<Row>, bool) -> Vec<Row>) {
     rows.chunks(400).for_each(|rows| store_unreduced(&table, rows));
     let (all, everything) = (Vec::from_iter(0..STRUCTURE.len()), ScanFilter::default());
     assert!(
-        table.scan_final(&[], &everything, FinalOptions { threads: 9, by_partition: false, now: 0 }).unwrap().len() > 9
+        table
+            .scan_final(&[], &everything, FinalOptions { threads: 9, by_partition: false, now: 0, prewhere: None })
+            .unwrap()
+            .len()
+            > 9
     );
     for threads in [1, 9] {
         assert_eq!(read_final(&table, &all, &everything, threads), answer);

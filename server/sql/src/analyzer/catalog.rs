@@ -6,12 +6,12 @@ use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::physical_plan::ExecutionPlan;
-use rafthouse_mergetree::KeyCondition;
+use rafthouse_mergetree::{Formula, KeyCondition};
 use rafthouse_types::{Column, Result, Value};
 
 use super::plan::Selection;
 use super::terms::Terms;
-use crate::parser::{Expr, Select, Setting, TableName};
+use crate::parser::{Expr, Sample, Select, Setting, TableName};
 
 /// Finds what a `FROM` names.
 pub trait Tables {
@@ -100,15 +100,33 @@ pub trait Source: Send + Sync {
         false
     }
 
-    /// The keys by which the source can skip rows, each a list of expressions over its columns. A MergeTree table has
-    /// three (primary key, partition key, the partition key's columns); `system.zookeeper` has `[path]`.
-    fn keys(&self) -> Vec<Vec<Expr>> {
+    /// `None` if the source has no sampling key.
+    fn with_sample(&self, _sample: Sample) -> Option<Arc<dyn Source>> {
+        None
+    }
+
+    /// For a source that [`Source::is_final`]. `None` if it cannot filter its rows before it combines them.
+    fn with_prewhere(&self, _prewhere: Prewhere) -> Option<Arc<dyn Source>> {
+        None
+    }
+
+    /// The keys by which the source can skip rows, each a list of expressions over its columns, such as `[path]` for
+    /// `system.zookeeper`. `None` stands for an element that this query has no way to spell.
+    fn keys(&self) -> Vec<Vec<Option<Expr>>> {
         Vec::new()
     }
 
     /// Reads the columns at the given positions, of which there may be none. `conditions` has one condition for each
     /// of [`Source::keys`], over that key's elements by position. Every row that the query accepts meets them all.
     async fn read(&self, columns: Vec<usize>, conditions: &[KeyCondition]) -> Result<Arc<dyn ExecutionPlan>>;
+}
+
+/// A condition on the stored rows, before `FINAL`.
+pub struct Prewhere {
+    /// Gives Booleans.
+    pub condition: Formula,
+    /// As for [`Source::read`].
+    pub conditions: Vec<KeyCondition>,
 }
 
 pub struct View<'a> {

@@ -37,6 +37,10 @@ pub(super) struct Input {
     pub tables: Vec<Vec<Vec<String>>>,
     /// Terms that an inner join has made equal to others, so that their name is not ambiguous.
     pub equated: Vec<TermId>,
+    /// Whether the columns are straight from a table, and not from a view or a subquery.
+    pub is_table: bool,
+    /// Whether the table itself applies the query's `PREWHERE`.
+    pub has_prewhere: bool,
     by_name: HashMap<String, Vec<usize>>,
 }
 

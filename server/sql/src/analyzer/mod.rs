@@ -24,7 +24,7 @@ mod trim;
 use std::sync::Arc;
 
 use bind::{Binder, Role};
-pub use catalog::{Collected, Options, Source, Tables, View};
+pub use catalog::{Collected, Options, Prewhere, Source, Tables, View};
 use env::Env;
 pub use lower::{reference, truth};
 use plan::{Plan, Selection};

@@ -4,19 +4,20 @@
 //! comparisons rather than applied to conditions, because "not true" and "false" differ where there are NULLs, and
 //! because a condition that merely follows from a comparison cannot be negated.
 
+mod contents;
+mod functions;
+mod growth;
+
 use std::cell::Cell;
 use std::ops::Bound;
 
 use arrow::array::AsArray;
-use rafthouse_functions::{Typed, common_supertype, exact_value, is_monotonic};
+use rafthouse_functions::{Typed, common_supertype, exact_value};
 use rafthouse_mergetree::KeyCondition;
 use rafthouse_types::{DataType, Value};
 
 use super::lower::{membership, truth};
 use super::terms::{Kind, TermId, Terms};
-
-/// How many comparisons a query may solve by bisection, for one key. Each costs up to 64 evaluations.
-const MAX_BISECTIONS: usize = 16;
 
 /// The rows of a larger subquery would take longer to sort than they are likely to save.
 const MAX_SET_SIZE: usize = 1 << 20;
@@ -106,10 +107,19 @@ impl Pruning<'_> {
         match self.terms.call(term) {
             Some(("not", &[operand])) => self.given(operand, !outcome),
             Some((name @ ("and" | "or"), operands)) => {
-                let conditions = operands.iter().map(|&operand| self.given(operand, outcome)).collect();
-                if (name == "and") == outcome { KeyCondition::And(conditions) } else { KeyCondition::Or(conditions) }
+                let mut conditions: Vec<_> = operands.iter().map(|&operand| self.given(operand, outcome)).collect();
+                if (name == "and") != outcome {
+                    return KeyCondition::Or(conditions);
+                }
+                conditions.extend(self.between(term, outcome));
+                KeyCondition::And(conditions)
             }
-            _ => self.atom(term, outcome).unwrap_or_default(),
+            call => {
+                let ordinal = self.atom(term, outcome).filter(|atom| atom.narrows(&KeyCondition::is_ordinal));
+                let is_exact = ordinal.is_some() && call.is_none_or(|(name, _)| name != "like");
+                let tests = if is_exact { Vec::new() } else { self.tests(term, outcome) };
+                all_of(ordinal.into_iter().chain(self.contents(term, outcome)).chain(tests).collect())
+            }
         }
     }
 
@@ -202,102 +212,51 @@ impl Pruning<'_> {
             return Some(negated_if(is_outside, KeyCondition::Range { key: self.position(subject)?, low, high }));
         }
         let range = (low, high);
-        let ranges = self.key.iter().enumerate().filter_map(|(key, &element)| {
-            let (low, high) = self.element_range(element, subject, &data_type, &range)?;
-            Some(KeyCondition::Range { key, low, high })
+        let ranges = self.key.iter().enumerate().filter_map(|(key, &element)| match &range {
+            (low, high) if element == subject => {
+                Some(KeyCondition::Range { key, low: low.clone(), high: high.clone() })
+            }
+            (Bound::Included(value), Bound::Included(_)) if self.follows_from(element, subject) => {
+                self.images(key, subject, std::slice::from_ref(value))
+            }
+            _ => self.image(key, subject, &range).or_else(|| self.preimage(key, subject, &range)),
         });
         Some(all_of(ranges.collect()))
     }
 
-    /// Where an element of the key lies when `subject` lies in `range`.
-    fn element_range(&self, element: TermId, subject: TermId, data_type: &DataType, range: &Range) -> Option<Range> {
-        if element == subject {
-            return Some(range.clone());
-        }
-        if self.grows_with(element, subject) {
-            let image = |bound: &Bound<Value>| match bound {
-                Bound::Included(value) | Bound::Excluded(value) => {
-                    self.evaluate(element, subject, data_type, value).map_or(Bound::Unbounded, Bound::Included)
-                }
-                Bound::Unbounded => Bound::Unbounded,
-            };
-            return Some((image(&range.0), image(&range.1)));
-        }
-        self.grows_with(subject, element).then(|| self.preimage(subject, element, range))?
-    }
-
-    /// Whether `outer` is `inner` inside functions that never decrease, such as `toYYYYMM`.
-    fn grows_with(&self, mut outer: TermId, inner: TermId) -> bool {
-        let terms = self.terms;
-        let mut calls = Vec::new();
-        while outer != inner {
-            let Some(call @ (_, arguments)) = terms.call(outer) else { return false };
-            let mut variable = arguments.iter().filter(|&&argument| terms.reads_column(argument));
-            let (Some(&only), None) = (variable.next(), variable.next()) else { return false };
-            calls.push(call);
-            outer = only;
-        }
-        calls.iter().all(|(name, arguments)| {
-            let arguments = self.terms.lower_all(arguments);
-            arguments.is_ok_and(|arguments| is_monotonic(name, &arguments, &self.terms.context))
-        })
-    }
-
-    /// The value of `outer` when `inner` is `value`.
-    fn evaluate(&self, outer: TermId, inner: TermId, data_type: &DataType, value: &Value) -> Option<Value> {
-        let given = (inner, Typed::constant(value.clone(), data_type.clone()).ok()?);
-        self.terms.lower_given(outer, &[given]).ok()?.constant.filter(|value| !value.is_null() && !value.is_nan())
-    }
-
-    /// The dates or times for which a function that never decreases lies in the range: `toDate(time) = '2024-01-02'`.
-    fn preimage(&self, function: TermId, time: TermId, (low, high): &Range) -> Option<Range> {
-        let data_type = self.type_of(time).filter(DataType::is_date_or_date_time)?;
-        if self.bisections.replace(self.bisections.get() + 1) >= MAX_BISECTIONS {
-            return None;
-        }
-        // The first time whose result is above `value`, or also equal to it.
-        let first = |value: &Value, or_equal: bool| {
-            let (mut from, mut to) = (0, 1u64 << (8 * data_type.fixed_width()?));
-            while from < to {
-                let middle = from.midpoint(to);
-                let result = self.evaluate(function, time, &data_type, &Value::UInt(middle))?;
-                if result > *value || (or_equal && result == *value) { to = middle } else { from = middle + 1 }
-            }
-            Some(Value::UInt(from))
-        };
-        let low = match low {
-            Bound::Included(value) => Bound::Included(first(value, true)?),
-            Bound::Excluded(value) => Bound::Included(first(value, false)?),
-            Bound::Unbounded => Bound::Unbounded,
-        };
-        let high = match high {
-            Bound::Included(value) => Bound::Excluded(first(value, false)?),
-            Bound::Excluded(value) => Bound::Excluded(first(value, true)?),
-            Bound::Unbounded => Bound::Unbounded,
-        };
-        Some((low, high))
-    }
-
     fn member(&self, subject: TermId, list: TermId, is_member: bool) -> Option<KeyCondition> {
         if let Some(("tuple", elements)) = self.terms.call(subject) {
-            let set = |(index, &element)| self.set(element, list, Some(index));
+            let set = |(index, &element)| self.set(element, list, Some(index), true);
             let sets = elements.iter().enumerate().filter_map(set);
             return is_member.then(|| all_of(sets.collect()));
         }
-        self.set(subject, list, None).map(|set| negated_if(!is_member, set))
+        self.set(subject, list, None, is_member)
     }
 
-    /// That `subject` is one of the members of `list`, or their `element` if they are tuples.
-    fn set(&self, subject: TermId, list: TermId, element: Option<usize>) -> Option<KeyCondition> {
+    /// That `subject` is one of the members of `list`, or of their `element` if they are tuples; or that it is none.
+    fn set(&self, subject: TermId, list: TermId, element: Option<usize>, is_member: bool) -> Option<KeyCondition> {
         let subject = self.uncast(subject);
-        let key = self.position(subject)?;
+        let is_related = |&other: &TermId| self.follows_from(other, subject) || self.follows_from(subject, other);
+        let values = self.key.iter().any(is_related).then(|| self.members(subject, list, element))??;
+        if !is_member {
+            return Some(negated_if(true, KeyCondition::Set { key: self.position(subject)?, values }));
+        }
+        let sets = self.key.iter().enumerate().filter_map(|(key, &other)| match other {
+            _ if other == subject => Some(KeyCondition::Set { key, values: values.clone() }),
+            _ if self.follows_from(other, subject) => self.images(key, subject, &values),
+            _ => self.preimages(key, subject, &values),
+        });
+        Some(all_of(sets.collect()))
+    }
+
+    fn members(&self, subject: TermId, list: TermId, element: Option<usize>) -> Option<Vec<Value>> {
         // A set tells 0 from -0 and rounds its members to Float32, while an index compares exact values.
         let data_type = self.type_of(subject).filter(|data_type| !data_type.is_float() && !data_type.is_composite())?;
         if let Kind::Members(index) = self.terms[list].kind {
             let members = &self.terms.members[index].values;
             let members = element.map_or(members, |element| members.as_struct().column(element));
             let values = (0..members.len()).map(|row| Value::from_array(members, row));
-            return (members.len() <= MAX_SET_SIZE).then(|| KeyCondition::Set { key, values: values.collect() });
+            return (members.len() <= MAX_SET_SIZE).then(|| values.collect());
         }
         let mut values = Vec::new();
         for constant in self.constants_in(list, element)? {
@@ -309,7 +268,7 @@ impl Pruning<'_> {
             }
             values.extend(value);
         }
-        Some(KeyCondition::Set { key, values })
+        Some(values)
     }
 
     fn constants_in(&self, list: TermId, element: Option<usize>) -> Option<Vec<Typed>> {

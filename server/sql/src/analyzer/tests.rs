@@ -90,8 +90,8 @@ impl Source for Table {
         COLUMNS.iter().map(|(name, data_type)| Column::new(*name, data_type.parse().unwrap())).collect()
     }
 
-    fn keys(&self) -> Vec<Vec<Expr>> {
-        vec![self.key.clone()]
+    fn keys(&self) -> Vec<Vec<Option<Expr>>> {
+        vec![self.key.iter().cloned().map(Some).collect()]
     }
 
     async fn read(&self, wanted: Vec<usize>, conditions: &[KeyCondition]) -> Result<Arc<dyn ExecutionPlan>> {
@@ -126,7 +126,10 @@ fn holds(condition: &KeyCondition, row: &[Value]) -> Option<bool> {
         }
     };
     match condition {
-        KeyCondition::Unknown => None,
+        KeyCondition::Unknown
+        | KeyCondition::HasItem { .. }
+        | KeyCondition::HasText { .. }
+        | KeyCondition::Passes { .. } => None,
         KeyCondition::And(operands) => combine(operands, false),
         KeyCondition::Or(operands) => combine(operands, true),
         KeyCondition::Not(operand) => holds(operand, row).map(|truth| !truth),

@@ -53,7 +53,9 @@ impl Parser<'_> {
     }
 
     fn alter_command(&mut self) -> Result<AlterCommand> {
-        if let Some(command) = self.define_command()? {
+        if let Some(command) = self.index_command()? {
+            Ok(AlterCommand::Define(command))
+        } else if let Some(command) = self.define_command()? {
             Ok(AlterCommand::Define(command))
         } else if let Some(command) = self.mutate_command()? {
             Ok(AlterCommand::Mutate(command))
@@ -124,7 +126,7 @@ impl Parser<'_> {
         Ok(column)
     }
 
-    fn column_position(&mut self) -> Result<Option<ColumnPosition>> {
+    pub fn column_position(&mut self) -> Result<Option<ColumnPosition>> {
         if self.eat("FIRST") {
             return Ok(Some(ColumnPosition::First));
         }
@@ -138,6 +140,8 @@ impl Parser<'_> {
         } else if self.eat("DELETE") {
             let partition = self.in_partition()?;
             (Mutate::Delete(self.mutation_condition()?), partition)
+        } else if let Some(action) = self.index_mutation()? {
+            (action, self.in_partition()?)
         } else if self.eat("CLEAR COLUMN") {
             (Mutate::ClearColumn { if_exists: self.eat("IF EXISTS"), name: self.column_name()? }, self.in_partition()?)
         } else if self.eat("MATERIALIZE COLUMN") {

@@ -22,6 +22,9 @@ impl Parser<'_> {
         if self.eat("DATABASE") {
             return self.create_database().map(Statement::CreateDatabase);
         }
+        if self.eat("INDEX") {
+            return self.create_index();
+        }
         let mode = if self.eat("OR REPLACE") { CreateMode::OrReplace } else { CreateMode::Create };
         self.create_table_or_view(mode)
     }
@@ -125,7 +128,7 @@ impl Parser<'_> {
                 while self.table_clause(table)? {}
             }
         }
-        self.refuse(&["TTL", "SAMPLE BY"])
+        self.refuse(&["TTL"])
     }
 
     pub(super) fn table_elements(&mut self, table: &mut CreateTable) -> Result<()> {
@@ -133,6 +136,8 @@ impl Parser<'_> {
         loop {
             if table.primary_key.is_none() && self.eat("PRIMARY KEY") {
                 table.primary_key = Some(self.key()?);
+            } else if self.at_index() && self.eat("INDEX") {
+                table.indexes.push(self.index_definition()?);
             } else {
                 table.columns.push(self.column_definition(&mut key_columns)?);
             }
@@ -203,7 +208,7 @@ impl Parser<'_> {
     fn column_type(&mut self, name: &str) -> Result<DataType> {
         self.type_name()?.parse().map_err(|error| {
             // These are column names only when a type follows.
-            if is_one_of(name, &["INDEX", "PROJECTION", "CONSTRAINT", "FOREIGN"]) {
+            if is_one_of(name, &["PROJECTION", "CONSTRAINT", "FOREIGN"]) {
                 return unsupported(&format!("{} in a table definition", name.to_ascii_uppercase()));
             }
             error
@@ -220,6 +225,8 @@ impl Parser<'_> {
             table.primary_key = Some(self.key()?);
         } else if table.order_by.is_none() && self.eat("ORDER BY") {
             table.order_by = Some(self.key()?);
+        } else if table.sample_by.is_none() && self.eat("SAMPLE BY") {
+            table.sample_by = Some(self.key()?);
         } else if table.settings.is_empty() && self.eat("SETTINGS") {
             // The clause may hold settings of the statement too.
             let written = self.list(Self::setting)?.into_iter();
@@ -240,7 +247,7 @@ impl Parser<'_> {
         Ok(key)
     }
 
-    fn engine(&mut self) -> Result<TableEngine> {
+    pub fn engine(&mut self) -> Result<TableEngine> {
         self.eat_symbol(Symbol::Eq);
         let name = self.name("an engine")?;
         let arguments = if self.is_symbol(0, Symbol::LParen) { self.bracketed_expressions()? } else { Vec::new() };

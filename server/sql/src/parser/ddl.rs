@@ -13,7 +13,6 @@ use super::{
 pub(super) const UNSUPPORTED_OBJECTS: &[&str] = &[
     "DICTIONARY",
     "FUNCTION",
-    "INDEX",
     "LIVE VIEW",
     "NAMED COLLECTION",
     "POLICY",
@@ -48,6 +47,9 @@ impl Parser<'_> {
     }
 
     pub fn drop_object(&mut self) -> Result<Statement> {
+        if self.eat("INDEX") {
+            return self.drop_index();
+        }
         if self.eat("DATABASE") {
             let if_exists = self.eat("IF EXISTS");
             self.refuse_after("DROP", &["IF EMPTY"])?;

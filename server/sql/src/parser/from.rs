@@ -31,8 +31,7 @@ impl Parser<'_> {
         let alias = if self.eat("AS") || self.at_bare_alias() { Some(self.name("an alias")?) } else { None };
         let columns = if alias.is_some() { self.column_names()? } else { Vec::new() };
         let is_final = self.eat("FINAL");
-        self.refuse(&["SAMPLE"])?;
-        Ok(Relation { source, alias, columns, is_final })
+        Ok(Relation { source, alias, columns, is_final, sample: self.after("SAMPLE", Self::sample)? })
     }
 
     fn relation_source(&mut self) -> Result<RelationSource> {

@@ -14,6 +14,7 @@ mod expression;
 mod from;
 #[cfg(test)]
 mod fuzz;
+mod index;
 mod lexer;
 mod literal;
 mod matcher;

@@ -102,7 +102,15 @@ impl Parser<'_> {
     pub fn explain(&mut self) -> Result<Statement> {
         self.refuse_after("EXPLAIN", &["AST", "QUERY TREE", "ESTIMATE", "ANALYZE", "TABLE OVERRIDE"])?;
         let kinds = [("SYNTAX", ExplainKind::Syntax), ("PIPELINE", ExplainKind::Pipeline), ("PLAN", ExplainKind::Plan)];
-        let kind = kinds.into_iter().find(|(word, _)| self.eat(word)).map_or(ExplainKind::Plan, |(_, kind)| kind);
+        let mut kind = kinds.into_iter().find(|(word, _)| self.eat(word)).map_or(ExplainKind::Plan, |(_, kind)| kind);
+        if kind == ExplainKind::Plan && self.at("indexes") {
+            kind = match &*self.setting()?.text() {
+                "0" => ExplainKind::Plan,
+                "1" => ExplainKind::Indexes,
+                other => bail!(INVALID_SETTING_VALUE, "The EXPLAIN option indexes must be 0 or 1, not {other}"),
+            };
+            self.eat_symbol(Symbol::Comma);
+        }
         if self.is_symbol(1, Symbol::Eq) {
             return Err(unsupported(&format!("The EXPLAIN option {}", self.name("an option")?)));
         }

@@ -10,9 +10,9 @@ use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
 use crate::analyzer::plan::Selection;
-use crate::analyzer::{Collected, Options, Source, Tables, Terms, View};
+use crate::analyzer::{Collected, Options, Prewhere, Source, Tables, Terms, View};
 use crate::catalog::Table;
-use crate::parser::{DefaultKind, Expr, Setting, TableName, TableSource, parse_expression, unsupported};
+use crate::parser::{DefaultKind, Expr, Sample, Setting, TableName, TableSource, parse_expression, unsupported};
 use crate::process::cancelled;
 use crate::scope::Scope;
 use crate::settings::{Settings, only_tunes};
@@ -30,6 +30,10 @@ const OF_SUBQUERIES: &[&str] = &[
     "max_memory_usage",
     "max_execution_time",
 ];
+
+/// Functions that are common in keys, and whose results never depend on a time zone.
+const WITHOUT_ZONE: &[&str] =
+    &["cityHash64", "intHash32", "intHash64", "length", "lower", "mapKeys", "mapValues", "sipHash64", "upper"];
 
 pub fn options_of(settings: &Settings) -> Options {
     let Settings { join_use_nulls, group_by_use_nulls, union_default_mode, limit, offset, r#final, .. } = *settings;
@@ -58,6 +62,8 @@ impl Tables for Arc<Scope> {
             storage: storage::table_function(self, name, arguments)?,
             table: None,
             is_final: false,
+            sample: None,
+            prewhere: None,
             scope: self.clone(),
         }))
     }
@@ -110,13 +116,36 @@ struct Readable {
     /// `None` for a table function.
     table: Option<Arc<Table>>,
     is_final: bool,
+    sample: Option<Sample>,
+    prewhere: Option<Arc<Prewhere>>,
     scope: Arc<Scope>,
 }
 
 impl Readable {
     fn of(scope: &Arc<Scope>, table: Arc<Table>) -> Result<Arc<dyn Source>> {
         let storage = table.storage()?.clone();
-        Ok(Arc::new(Self { storage, table: Some(table), is_final: false, scope: scope.clone() }))
+        Ok(Arc::new(Self {
+            storage,
+            table: Some(table),
+            is_final: false,
+            sample: None,
+            prewhere: None,
+            scope: scope.clone(),
+        }))
+    }
+
+    fn ignores_zone(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Identifier(parts) => {
+                let name = parts.join(".");
+                self.storage.columns().iter().chain(&self.storage.virtual_columns()).any(|column| column.name == name)
+                    && self.defaults(DefaultKind::Alias).all(|(alias, _)| alias.name != name)
+            }
+            Expr::Function(function) if WITHOUT_ZONE.contains(&function.name.as_str()) => {
+                function.arguments.iter().all(|argument| self.ignores_zone(argument))
+            }
+            _ => false,
+        }
     }
 
     fn defaults(&self, kind: DefaultKind) -> impl Iterator<Item = (&Column, &Expr)> {
@@ -160,21 +189,30 @@ impl Source for Readable {
         self.is_final
     }
 
-    fn keys(&self) -> Vec<Vec<Expr>> {
-        let mut keys = self.storage.keys();
+    fn with_sample(&self, sample: Sample) -> Option<Arc<dyn Source>> {
+        self.storage.supports_sample().then(|| Arc::new(Self { sample: Some(sample), ..self.clone() }) as _)
+    }
+
+    fn with_prewhere(&self, prewhere: Prewhere) -> Option<Arc<dyn Source>> {
+        self.storage.tree().map(|_| Arc::new(Self { prewhere: Some(prewhere.into()), ..self.clone() }) as _)
+    }
+
+    fn keys(&self) -> Vec<Vec<Option<Expr>>> {
         // In another zone, `toDate(t)` in a query is not the `toDate(t)` of a key.
-        if self.scope.context.time_zone != self.scope.table_context().time_zone {
-            for key in &mut keys {
-                key.truncate(key.iter().take_while(|element| matches!(element, Expr::Identifier(_))).count());
-            }
-        }
-        keys
+        let is_same_zone = self.scope.context.time_zone == self.scope.table_context().time_zone;
+        let usable = |element: Expr| (is_same_zone || self.ignores_zone(&element)).then_some(element);
+        self.storage.keys().into_iter().map(|key| key.into_iter().map(usable).collect()).collect()
     }
 
     async fn read(&self, columns: Vec<usize>, conditions: &[KeyCondition]) -> Result<Arc<dyn ExecutionPlan>> {
         let (stored, virtuals) = (self.storage.columns(), self.storage.virtual_columns());
         let column = |&index: &usize| stored.get(index).unwrap_or_else(|| &virtuals[index - stored.len()]);
         let schema = arrow_schema(columns.iter().map(column));
-        self.storage.read(Read { scope: &self.scope, columns, schema, conditions, is_final: self.is_final }).await
+        if let (Some(table), Some(report)) = (&self.table, &mut *self.scope.index_report.lock()) {
+            let engine = self.storage.tree().map_or(self.storage.engine(), |_| "MergeTree");
+            report.push_str(&format!("ReadFrom{engine} ({})\n", table.id));
+        }
+        let (scope, is_final, sample, prewhere) = (&self.scope, self.is_final, self.sample, self.prewhere.as_deref());
+        self.storage.read(Read { scope, columns, schema, conditions, is_final, sample, prewhere }).await
     }
 }

@@ -181,6 +181,8 @@ fn copy_definition(scope: &Scope, name: &TableName, create: &mut CreateTable) ->
         create.partition_by = create.partition_by.take().or(model.partition_by);
         create.primary_key = create.primary_key.take().or(model.primary_key);
         create.order_by = create.order_by.take().or(model.order_by);
+        create.sample_by = create.sample_by.take().or(model.sample_by);
+        create.indexes = model.indexes;
         let own = std::mem::replace(&mut create.settings, model.settings);
         create.settings.retain(|copied| own.iter().all(|setting| setting.name != copied.name));
         create.settings.extend(own);

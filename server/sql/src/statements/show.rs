@@ -116,6 +116,10 @@ pub async fn explain(scope: &Arc<Scope>, kind: ExplainKind, query: Box<Select>) 
             let text = query.to_string();
             query::describe(scope, query).await.map(|_| text)?
         }
+        ExplainKind::Indexes => {
+            *scope.index_report.lock() = Some(String::new());
+            query::explain(scope, query).await? + &scope.index_report.lock().take().unwrap_or_default()
+        }
         ExplainKind::Plan | ExplainKind::Pipeline => query::explain(scope, query).await?,
     };
     strings("explain", &text.lines().map(String::from).collect::<Vec<_>>())

@@ -95,6 +95,9 @@ impl Blueprint {
             return Ok(Self::Fileless(Arc::new(View { columns })));
         }
         if let Some(target) = create.target() {
+            if !create.indexes.is_empty() {
+                bail!(BAD_ARGUMENTS, "A view with TO takes no INDEX: its table has them");
+            }
             return Ok(Self::Fileless(Arc::new(Forward { columns, target: target.clone() })));
         }
         let TableEngine { name, arguments } =
@@ -110,6 +113,9 @@ impl Blueprint {
         }
         if create.partition_by.is_some() || create.primary_key.is_some() || create.order_by.is_some() {
             bail!(BAD_ARGUMENTS, "The engine {name} takes no PARTITION BY, PRIMARY KEY or ORDER BY");
+        }
+        if create.sample_by.is_some() || !create.indexes.is_empty() {
+            bail!(BAD_ARGUMENTS, "The engine {name} takes no SAMPLE BY or INDEX");
         }
         if let Some(setting) = create.settings.first() {
             bail!(UNKNOWN_SETTING, "Unknown or unsupported setting {} of the engine {name}", setting.name);

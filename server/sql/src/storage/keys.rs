@@ -18,6 +18,7 @@ pub struct Keys<'a> {
     pub partition: &'a [Expr],
     pub sorting: Vec<Expr>,
     pub primary: &'a [Expr],
+    pub sampling: &'a [Expr],
 }
 
 impl<'a> Keys<'a> {
@@ -28,6 +29,7 @@ impl<'a> Keys<'a> {
         Self {
             partition: elements(create.partition_by.as_ref()),
             sorting,
+            sampling: elements(create.sample_by.as_ref()),
             primary: elements(create.primary_key.as_ref().or(create.order_by.as_ref())),
         }
     }
@@ -70,7 +72,7 @@ fn compile_element(element: &Expr, columns: &[Column], context: &Context) -> Res
     Ok(KeyExpr { text: element.to_string(), data_type, columns: analyzed.columns, evaluate })
 }
 
-fn check_deterministic(expr: &Expr) -> Result<()> {
+pub fn check_deterministic(expr: &Expr) -> Result<()> {
     match expr {
         Expr::Function(function) if !is_deterministic(&function.name) => {
             bail!(BAD_ARGUMENTS, "A key must be deterministic, but {expr} is not")

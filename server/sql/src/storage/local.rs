@@ -12,7 +12,7 @@ use rafthouse_types::{Column, Result};
 use super::deduplication::compared_columns;
 use super::merge_tree::{Gathered, MergeTree};
 use super::{Blueprint, Change, Defined, Read, Storage, Writer};
-use crate::parser::{DefaultKind, Expr, Optimize};
+use crate::parser::{DefaultKind, Optimize};
 use crate::scope::Scope;
 use crate::settings::Settings;
 
@@ -28,10 +28,6 @@ impl Storage for Local {
 
     fn columns(&self) -> &[Column] {
         self.tree.columns()
-    }
-
-    fn keys(&self) -> Vec<Vec<Expr>> {
-        self.tree.keys.clone()
     }
 
     fn supports_final(&self) -> bool {

@@ -1,4 +1,4 @@
-//! What the engines of the MergeTree family share: their definition, their reads, and the gathering of an insert.
+//! What the engines of the MergeTree family share: their definition and the gathering of an insert.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -6,26 +6,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
-use datafusion::physical_plan::ExecutionPlan;
-use futures::{StreamExt, stream};
-use rafthouse_common::clock::{Clock, SystemClock};
 use rafthouse_functions::{Context, exact_value};
-use rafthouse_mergetree::{
-    self as mergetree, FinalOptions, FinalTask, InsertBuilder, NewPart, Prepared, Rule, ScanFilter, ScanTask, Schema,
-};
+use rafthouse_mergetree::{self as mergetree, InsertBuilder, NewPart, Prepared, Rule, Schema};
 use rafthouse_replication::{INSERT_SHARED_SIZE_MAX, ReplicaDefinition};
 use rafthouse_types::{Column, Result, Value, bail, error};
 
-use super::family::{Family, Kind, is_replicated};
+use super::family::{Family, is_replicated};
+use super::indexes::{self, IndexKeys};
 use super::keys::Keys;
 use super::local::Local;
 use super::replicated::{self, Replicated};
-use super::{Change, Defined, Read, Storage, address, rules};
+use super::{Change, Defined, Storage, address, rules};
 use crate::analyzer::analyze_expression;
 use crate::catalog::TableId;
 use crate::node::{Node, blocking};
 use crate::parser::{CreateTable, DefaultKind, Expr, Literal, Partition, Setting};
-use crate::query::ScanExec;
 use crate::settings::Settings;
 
 pub const MERGE_TREE: &str = "MergeTree";
@@ -50,7 +45,7 @@ pub fn complete(id: &TableId, create: &mut CreateTable, node: &Node) -> Result<(
 pub struct Blueprint {
     engine: &'static str,
     pub(super) schema: Schema,
-    keys: Vec<Vec<Expr>>,
+    keys: Arc<IndexKeys>,
     replica: Option<ReplicaDefinition>,
 }
 
@@ -67,14 +62,13 @@ impl Blueprint {
         let (keys, family) = (Keys::of(create), Family::of(create).expect("the engine has parts"));
         rules::check_arguments(family, &columns)?;
         let schema = keys.schema(columns, settings, context)?.with_codecs(&codecs)?;
+        let skip_indexes = indexes::compile(create, schema.columns(), context)?;
+        let schema = schema.with_indexes(skip_indexes)?;
         let rule = rules::compile(family, create, &schema, context)?;
         let schema = Defined::new(id, create, context).attach(schema.with_rule(rule));
         let replica =
             is_replicated(family.name).then(|| replicated::definition(id, create, family, &schema)).transpose()?;
-        let minmax = schema.minmax_columns().iter().map(|&index| Expr::column(&schema.columns()[index].name));
-        // A rollup may round a time out of its row's partition. The part's range of times is still right.
-        let partition = if family.kind == Kind::Graphite { Vec::new() } else { keys.partition.to_vec() };
-        let keys = vec![keys.primary.to_vec(), partition, minmax.collect()];
+        let keys = Arc::new(IndexKeys::new(create, &schema)?);
         Ok(Self { engine: family.name, keys, schema, replica })
     }
 
@@ -122,8 +116,7 @@ impl Blueprint {
 pub struct MergeTree {
     pub engine: &'static str,
     pub table: Arc<mergetree::Table>,
-    /// The primary key, the partition key, and the columns that the partition key reads.
-    pub keys: Vec<Vec<Expr>>,
+    pub keys: Arc<IndexKeys>,
 }
 
 impl MergeTree {
@@ -133,25 +126,6 @@ impl MergeTree {
 
     pub fn supports_final(&self) -> bool {
         !matches!(self.table.schema().rule(), Rule::Plain)
-    }
-
-    /// Reads the parts that are active now.
-    pub fn read(&self, read: Read<'_>) -> Result<Arc<dyn ExecutionPlan>> {
-        let condition = |key: usize| read.conditions.get(key).cloned().unwrap_or_default();
-        let filter = ScanFilter { primary: condition(0), partition: condition(1), minmax: condition(2) };
-        if read.is_final {
-            let by_partition = read.scope.settings.do_not_merge_across_partitions_select_final;
-            let options =
-                FinalOptions { threads: read.scope.threads(), by_partition, now: SystemClock.now_ms() / 1000 };
-            let tasks = self.table.scan_final(&read.columns, &filter, options)?;
-            let rows = tasks.iter().map(FinalTask::rows).sum();
-            let tasks = tasks.into_iter().map(|task| stream::iter(task).boxed());
-            return Ok(ScanExec::plan_at_most(read.scope, read.schema, tasks.collect(), rows));
-        }
-        let tasks = self.table.scan(&read.columns, &filter, read.scope.threads())?;
-        let rows = tasks.iter().map(ScanTask::rows).sum();
-        let tasks = tasks.into_iter().map(|task| stream::iter(task).boxed());
-        Ok(ScanExec::plan(read.scope, read.schema, tasks.collect(), rows))
     }
 
     /// The id of the partition that a PARTITION clause names.
@@ -223,6 +197,10 @@ impl Gathered {
             );
         }
         self.bytes += prepared.bytes();
+        if self.bytes <= INSERT_SHARED_SIZE_MAX as u64 {
+            // These rows may share a part with another insert's, which must not fail for them.
+            self.table.schema().check_indexable(batch)?;
+        }
         self.few.push(prepared);
         if self.bytes > INSERT_SHARED_SIZE_MAX as u64 {
             let builder = self.builder.get_or_insert_with(|| self.table.builder());

@@ -6,6 +6,7 @@ mod engines;
 mod family;
 mod file;
 mod graphite;
+mod indexes;
 mod keys;
 mod local;
 mod log;
@@ -39,8 +40,9 @@ pub use self::merge::{database_pattern, resolve_merge};
 pub use self::merge_tree::{Gathered, MergeTree};
 pub use self::numbers::Numbers;
 pub use self::revisions::{Change, Defined, prepare_mutation, relabels};
+use crate::analyzer::Prewhere;
 use crate::catalog::TableId;
-use crate::parser::{Expr, Optimize, TableName};
+use crate::parser::{Expr, Optimize, Sample, TableName};
 use crate::scope::Scope;
 use crate::settings::Settings;
 
@@ -56,6 +58,10 @@ pub struct Read<'a> {
     pub conditions: &'a [KeyCondition],
     /// Only if [`Storage::supports_final`].
     pub is_final: bool,
+    /// Only if [`Storage::supports_sample`].
+    pub sample: Option<Sample>,
+    /// Only with `is_final`, of a [`Storage::tree`].
+    pub prewhere: Option<&'a Prewhere>,
 }
 
 #[async_trait]
@@ -67,12 +73,21 @@ pub trait Storage: Send + Sync {
     /// What a query can name besides [`Storage::columns`], such as `_part`. `*` leaves them out, and a column of the
     /// table hides the one of its name.
     fn virtual_columns(&self) -> Vec<Column> {
-        Vec::new()
+        self.tree().map_or_else(Vec::new, |_| indexes::virtual_columns())
     }
 
     /// The keys by which a read can skip rows, each a list of expressions over the columns.
     fn keys(&self) -> Vec<Vec<Expr>> {
-        Vec::new()
+        self.tree().map(|tree| tree.keys.elements.clone()).into_iter().collect()
+    }
+
+    fn supports_sample(&self) -> bool {
+        self.tree().is_some_and(|tree| tree.keys.sampled.is_some())
+    }
+
+    /// Present if the table is of the MergeTree family.
+    fn tree(&self) -> Option<&MergeTree> {
+        self.unreplicated()
     }
 
     /// Whether a read can combine the rows of each key, as merges would.
@@ -111,11 +126,6 @@ pub trait Storage: Send + Sync {
     /// Returns the mutation's number, unless it is done at once. Blocks.
     fn mutate(&self, _mutation: Mutation, _table: &Defined) -> Result<Option<u64>> {
         Err(unsupported("A mutation", self.engine()))
-    }
-
-    /// Present if the table is of the MergeTree family.
-    fn tree(&self) -> Option<&MergeTree> {
-        self.unreplicated()
     }
 
     /// Present if the table is of the MergeTree family, and on this node alone.

@@ -16,7 +16,7 @@ use super::keys::{Keys, key_text};
 use super::merge_tree::{Gathered, MergeTree};
 use super::{Read, Storage, Writer};
 use crate::catalog::TableId;
-use crate::parser::{CreateTable, DefaultKind, Expr, Optimize, unsupported};
+use crate::parser::{CreateTable, DefaultKind, Optimize, unsupported};
 use crate::scope::Scope;
 use crate::settings::Settings;
 
@@ -24,17 +24,18 @@ use crate::settings::Settings;
 pub fn definition(id: &TableId, create: &CreateTable, family: Family, schema: &Schema) -> Result<ReplicaDefinition> {
     let arguments = create.engine.as_ref().map_or(&[][..], |engine| &engine.arguments);
     let ReplicaAddress { path, name } = ReplicaAddress::from_arguments(arguments)?;
-    let (metadata, columns) = (metadata_text(&Keys::of(create), family, schema), columns_text(create, schema));
+    let (metadata, columns) = (metadata_text(create, family, schema), columns_text(create, schema));
     Ok(ReplicaDefinition { path, name, database: id.database.clone(), table: id.table.clone(), metadata, columns })
 }
 
-fn metadata_text(keys: &Keys, Family { kind, arguments, .. }: Family, schema: &Schema) -> String {
+fn metadata_text(create: &CreateTable, Family { kind, arguments, .. }: Family, schema: &Schema) -> String {
     let has_sign = matches!(kind, Kind::Collapsing | Kind::VersionedCollapsing);
-    let settings = schema.settings();
+    let (keys, settings) = (Keys::of(create), schema.settings());
+    let indexes: Vec<_> = create.indexes.iter().map(ToString::to_string).collect();
     let lines = [
         Some(("metadata format version", "1".into())),
         Some(("date column", String::new())),
-        Some(("sampling expression", String::new())),
+        Some(("sampling expression", key_text(keys.sampling))),
         Some(("index granularity", settings.index_granularity.to_string())),
         Some(("mode", (kind as u8).to_string())),
         Some(("sign column", key_text(&arguments[..has_sign.into()]))),
@@ -42,6 +43,7 @@ fn metadata_text(keys: &Keys, Family { kind, arguments, .. }: Family, schema: &S
         Some(("data format version", "1".into())),
         Some(("partition key", key_text(keys.partition))),
         (keys.sorting != keys.primary).then(|| ("sorting key", key_text(&keys.sorting))),
+        (!indexes.is_empty()).then(|| ("indices", indexes.join(", "))),
         Some(("granularity bytes", settings.index_granularity_bytes.to_string())),
         (!arguments.is_empty()).then(|| ("engine arguments", key_text(arguments))),
     ];
@@ -78,10 +80,6 @@ impl Storage for Replicated {
 
     fn columns(&self) -> &[Column] {
         self.tree.columns()
-    }
-
-    fn keys(&self) -> Vec<Vec<Expr>> {
-        self.tree.keys.clone()
     }
 
     fn supports_final(&self) -> bool {

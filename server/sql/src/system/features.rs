@@ -16,13 +16,6 @@ use crate::structure::parse_structure;
 
 /// Tables that clients read, about features of which there is no instance here. Each has some of ClickHouse's columns.
 const EMPTY: &[(&str, &str, &str)] = &[
-    (
-        "data_skipping_indices",
-        "SystemDataSkippingIndices",
-        "database String, table String, name String, type String, type_full String, expr String, \
-         creation Enum8('Explicit' = 0, 'Implicit' = 1), granularity UInt64, data_compressed_bytes UInt64, \
-         data_uncompressed_bytes UInt64, marks_bytes UInt64",
-    ),
     ("dictionaries", "SystemDictionaries", "database String, name String, uuid UUID, type String, comment String"),
     (
         "projections",

@@ -3,6 +3,7 @@
 
 mod cluster;
 mod features;
+mod indexes;
 mod information;
 pub mod mutations;
 mod parts;
@@ -30,6 +31,7 @@ pub fn tables() -> Vec<Arc<Table>> {
         cluster::clusters(),
         cluster::macros(),
         cluster::zookeeper(),
+        indexes::table(),
         mutations::table(),
         processes::processes(),
         processes::query_log(),

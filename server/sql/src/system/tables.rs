@@ -131,7 +131,7 @@ pub fn tables() -> Arc<Table> {
         column("partition_key", Text, |row| row.defined(|create| Some(key_text(Keys::of(create).partition)))),
         column("sorting_key", Text, |row| row.defined(|create| Some(key_text(&Keys::of(create).sorting)))),
         column("primary_key", Text, |row| row.defined(|create| Some(key_text(Keys::of(create).primary)))),
-        column("sampling_key", Text, |_| "".into()),
+        column("sampling_key", Text, |row| row.defined(|create| Some(key_text(Keys::of(create).sampling)))),
         column("storage_policy", Text, |row| text_or_empty(row.parts.as_ref().map(|_| "default"))),
         column("total_rows", UInt64.nullable(), |row| row.size.map(|(rows, _)| rows).into()),
         column("total_bytes", UInt64.nullable(), |row| row.size.map(|(_, bytes)| bytes).into()),
@@ -151,8 +151,8 @@ pub struct ColumnRow {
     pub table: Arc<Table>,
     pub declared: ColumnDefinition,
     pub position: u64,
-    /// Whether the partition, sorting and primary keys read the column.
-    pub in_keys: [bool; 3],
+    /// Whether the partition, sorting, primary and sampling keys read the column.
+    pub in_keys: [bool; 4],
 }
 
 impl ColumnRow {
@@ -168,11 +168,11 @@ impl ColumnRow {
             table: table.clone(),
             declared: declared.clone(),
             position,
-            in_keys: [false; 3],
+            in_keys: [false; 4],
         };
         let mut rows: Vec<_> = create.columns.iter().zip(1..).map(row).collect();
-        let Keys { partition, sorting, primary } = Keys::of(create);
-        for (key, elements) in [partition, &sorting, primary].into_iter().enumerate() {
+        let Keys { partition, sorting, primary, sampling } = Keys::of(create);
+        for (key, elements) in [partition, &sorting, primary, sampling].into_iter().enumerate() {
             for index in elements.iter().flat_map(|element: &Expr| columns_named(element, &positions)) {
                 rows[index].in_keys[key] = true;
             }
@@ -226,7 +226,7 @@ pub fn columns() -> Arc<Table> {
         column("is_in_partition_key", UInt8, |row| row.in_keys[0].into()),
         column("is_in_sorting_key", UInt8, |row| row.in_keys[1].into()),
         column("is_in_primary_key", UInt8, |row| row.in_keys[2].into()),
-        column("is_in_sampling_key", UInt8, |_| false.into()),
+        column("is_in_sampling_key", UInt8, |row| row.in_keys[3].into()),
         column("compression_codec", Text, |row| text_or_empty(row.declared.codec.as_ref())),
         column("character_octet_length", UInt64.nullable(), ColumnRow::octet_length),
         column("numeric_precision", UInt64.nullable(), |row| row.numeric(0)),

@@ -9,7 +9,7 @@ use arrow::array::ArrayRef;
 use rafthouse_types::codec::{Encoder, Medium};
 use rafthouse_types::{Result, bail};
 
-use super::{ColumnWriter, FLUSH_BYTES, Piece, StreamWriter};
+use super::{ColumnWriter, FLUSH_BYTES, IndexWriter, Piece, StreamWriter};
 use crate::Descent;
 use crate::part::checksums::Checksums;
 use crate::part::{Content, Directory, Home, wide};
@@ -20,6 +20,9 @@ pub struct Patch<'a> {
     directory: Arc<Directory>,
     /// By position, ascending.
     columns: Vec<(usize, Encoder, Vec<StreamWriter>)>,
+    /// For each skip index, the source's that is linked as it.
+    linked: Vec<Option<usize>>,
+    built: Vec<IndexWriter>,
     rows: u64,
 }
 
@@ -32,10 +35,23 @@ impl<'a> Patch<'a> {
             let encoder = Encoder::new(&schema.columns()[column].data_type, Medium::Part);
             (column, encoder, compressions.map(StreamWriter::new).collect())
         });
-        let mut patch =
-            Self { home, source, directory: Directory::create(&home.dir)?, columns: columns.collect(), rows: 0 };
+        let unchanged = source.indexes_for(schema).into_iter().zip(schema.indexes());
+        let linked = unchanged.map(|(own, index)| own.filter(|_| !index.reads().any(|it| written.contains(&it))));
+        let (directory, columns, linked) = (Directory::create(&home.dir)?, columns.collect(), linked.collect());
+        let mut patch = Self { home, source, directory, columns, linked, built: Vec::new(), rows: 0 };
         patch.writers().for_each(|(_, mut column)| column.append(|encoder, buffers| encoder.begin(buffers)));
         Ok(patch)
+    }
+
+    /// Before any row, says which skip indexes the part is to have; otherwise it has those that can be linked. Returns
+    /// the columns that [`Self::write`] needs for the others.
+    pub fn keep_indexes(&mut self, kept: &[bool]) -> BTreeSet<usize> {
+        let schema = &self.home.schema;
+        for (index, (linked, &is_kept)) in self.linked.iter_mut().zip(kept).enumerate() {
+            *linked = linked.filter(|_| is_kept);
+            self.built.extend((is_kept && linked.is_none()).then(|| IndexWriter::new(schema, index)));
+        }
+        self.built.iter().flat_map(|writer| schema.indexes()[writer.index].reads()).collect()
     }
 
     fn writers(&mut self) -> impl Iterator<Item = (usize, ColumnWriter<'_>)> {
@@ -57,6 +73,7 @@ impl<'a> Patch<'a> {
         let pieces: Vec<_> = pieces.collect();
         self.rows = end;
         self.writers().try_for_each(|(index, mut writer)| writer.write(&column(index), &pieces))?;
+        self.built.iter_mut().try_for_each(|writer| writer.write(&self.home.schema, &column, &pieces))?;
         self.flush(FLUSH_BYTES)
     }
 
@@ -67,7 +84,7 @@ impl<'a> Patch<'a> {
             let mut due = named.filter(|(stream, _)| stream.frames.len() >= least);
             due.try_for_each(|(stream, name)| stream.flush(&self.directory, name))?;
         }
-        Ok(())
+        self.built.iter_mut().try_for_each(|writer| writer.flush(schema, &self.directory, least))
     }
 
     pub fn finish(mut self) -> Result<Arc<Content>> {
@@ -76,6 +93,7 @@ impl<'a> Patch<'a> {
             column.mark();
             column.streams.iter_mut().for_each(|stream| stream.cut_frames(1, schema.settings()));
         }
+        self.built.iter_mut().try_for_each(|writer| writer.finish(schema))?;
         self.flush(0)?;
         let mut checksums = self.link()?;
         let granule_rows: Vec<_> = self.source.layout.granule_starts.windows(2).map(|at| at[1] - at[0]).collect();
@@ -84,11 +102,12 @@ impl<'a> Patch<'a> {
                 wide::complete_stream(&self.directory, name, stream, &granule_rows, &mut checksums)?;
             }
         }
+        wide::complete_indexes(schema, &self.directory, &self.built, &mut checksums)?;
         wide::seal(self.home, &self.directory, &checksums)?;
         wide::load(self.home, self.directory, checksums.total())
     }
 
-    /// Links the files of the keys and of the other columns, and returns their checksums.
+    /// Links the files of the keys and of the other columns and indexes, and returns their checksums.
     fn link(&self) -> Result<Checksums> {
         let (before, schema) = (&self.source.home.schema, &self.home.schema);
         let mut links: Vec<_> = wide::key_files(schema).map(|name| (name.clone(), name)).collect();
@@ -103,6 +122,8 @@ impl<'a> Patch<'a> {
                 links.extend([wide::frames_file, wide::marks_file].map(|file| (file(from), file(to))));
             }
         }
+        let indexes = schema.indexes().iter().zip(&self.linked).filter(|(_, linked)| linked.is_some());
+        links.extend(indexes.flat_map(|(index, _)| index.files()).map(|name| (name.clone(), name)));
         let source = self.source.directory().expect("only a wide part is patched");
         let (known, mut checksums) = (wide::read_checksums(source)?, Checksums::default());
         for (from, to) in links {

@@ -62,7 +62,7 @@ impl Clauses {
         if clauses.outputs.is_empty() {
             bail!(EMPTY_LIST_OF_COLUMNS_QUERIED, "The select list has no columns");
         }
-        if select.joins.is_empty() {
+        if select.joins.is_empty() && !resolver.input.has_prewhere {
             clauses.filter = conditions(&select.prewhere, resolver)?;
         }
         clauses.filter.extend(conditions(&select.filter, resolver)?);

@@ -32,11 +32,10 @@ impl Binder<'_> {
             if !matches!(select.from.as_ref().map(|from| &from.source), Some(RelationSource::Table(_))) {
                 bail!(ILLEGAL_PREWHERE, "Only a table supports PREWHERE");
             }
-            // ClickHouse would filter before FINAL, and we filter after it.
-            if matches!(&rows.plan.origin, Origin::Scan(scan) if scan.source.is_final()) {
-                return Err(unsupported("PREWHERE on a table that is read with FINAL"));
-            }
-            if !select.joins.is_empty() {
+            if rows.is_final() {
+                let condition = Resolver::new(self, env, &rows.input).resolve(prewhere)?;
+                self.filter_before_final(&mut rows, condition)?;
+            } else if !select.joins.is_empty() {
                 let condition = Resolver::new(self, env, &rows.input).resolve(prewhere)?;
                 self.filter_rows(&mut rows, condition, "PREWHERE")?;
             }

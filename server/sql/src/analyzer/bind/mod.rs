@@ -7,6 +7,7 @@ mod fill;
 mod gather;
 mod grouping;
 mod joins;
+mod reading;
 mod select;
 mod stage;
 mod tables;

@@ -33,6 +33,7 @@ impl Binder<'_> {
             }
             RelationSource::Subquery(select) => self.subquery(select, env, Role::Table)?.into(),
         };
+        relation.sample.map_or(Ok(()), |sample| rows.sample(relation, sample))?;
         rows.rename(&relation.columns)?;
         rows.input.columns.iter().for_each(|column| self.terms.mark_column(column.term));
         if let Some(alias) = &relation.alias {
@@ -186,11 +187,6 @@ impl Binder<'_> {
         }
         // The query's aliases mean nothing in the table's definition.
         let env = Env::default();
-        let mut keys = Vec::new();
-        for key in source.keys() {
-            let mut resolver = Resolver::new(self, &env, &input);
-            keys.push(key.iter().map(|element| resolver.resolve(element)).collect::<Result<_>>()?);
-        }
         for (Column { name, data_type }, expr) in aliases {
             let mut term = Resolver::new(self, &env, &input).resolve(&expr)?;
             if self.terms.type_of(term)? != data_type {
@@ -198,6 +194,15 @@ impl Binder<'_> {
             }
             input.push(InputColumn { is_listed: false, ..InputColumn::new(name, term, Some(0)) });
         }
+        let mut keys = Vec::new();
+        for key in source.keys() {
+            let elements = key.iter().map(|element| match element {
+                Some(element) => Resolver::new(self, &env, &input).resolve(element),
+                None => Ok(self.terms.field("", DataType::UInt8)),
+            });
+            keys.push(elements.collect::<Result<_>>()?);
+        }
+        input.is_table = true;
         let conditions = vec![KeyCondition::Unknown; keys.len()];
         Ok(Rows { plan: Plan::new(Origin::Scan(Scan { source, columns, keys, conditions })), input, totals: None })
     }
@@ -219,9 +224,9 @@ impl Rows {
         if terms.len() != names.len() {
             bail!(BAD_ARGUMENTS, "There are {} names for {} columns", names.len(), terms.len());
         }
-        let tables = std::mem::take(&mut self.input.tables);
+        let (tables, is_table) = (std::mem::take(&mut self.input.tables), self.input.is_table);
         self.input = Input::of(names.iter().cloned().zip(terms));
-        self.input.tables = tables;
+        (self.input.tables, self.input.is_table) = (tables, is_table);
         Ok(())
     }
 }

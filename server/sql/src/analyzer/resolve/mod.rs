@@ -33,7 +33,7 @@ struct Local<'a> {
 pub(super) struct Resolver<'a, 'b> {
     pub binder: &'a mut Binder<'b>,
     env: &'a Env<'a>,
-    input: &'a Input,
+    pub input: &'a Input,
     /// The query that the expression at hand was written in: another than `env` inside an inherited alias.
     home: &'a Env<'a>,
     locals: Vec<Local<'a>>,

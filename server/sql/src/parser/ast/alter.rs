@@ -1,6 +1,8 @@
 //! `ALTER TABLE` and `DELETE FROM`.
 
-use super::{ColumnDefinition, DefaultKind, Expr, Partition, PartitionCommand, Select, Setting, TableName};
+use super::{
+    ColumnDefinition, DefaultKind, Expr, IndexDefinition, Partition, PartitionCommand, Select, Setting, TableName,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Alter {
@@ -26,8 +28,27 @@ impl AlterCommand {
 /// Changes the table's definition.
 #[derive(Debug, Clone, PartialEq)]
 pub enum DefineCommand {
-    AddColumn { column: ColumnDefinition, if_not_exists: bool, position: Option<ColumnPosition> },
-    Column { name: String, if_exists: bool, change: ColumnChange },
+    AddColumn {
+        column: ColumnDefinition,
+        if_not_exists: bool,
+        position: Option<ColumnPosition>,
+    },
+    Column {
+        name: String,
+        if_exists: bool,
+        change: ColumnChange,
+    },
+    AddIndex {
+        index: IndexDefinition,
+        if_not_exists: bool,
+        position: Option<ColumnPosition>,
+    },
+    DropIndex {
+        name: String,
+        if_exists: bool,
+    },
+    /// `None` is `REMOVE SAMPLE BY`.
+    ModifySampleBy(Option<Expr>),
     ModifySettings(Vec<Setting>),
     ResetSettings(Vec<String>),
     ModifyOrderBy(Expr),
@@ -70,6 +91,8 @@ pub struct MutateCommand {
 pub enum Mutate {
     Update { assignments: Vec<(String, Expr)>, condition: Expr },
     Delete(Expr),
+    MaterializeIndex { name: String, if_exists: bool },
+    ClearIndex { name: String, if_exists: bool },
     ClearColumn { name: String, if_exists: bool },
     MaterializeColumn(String),
 }

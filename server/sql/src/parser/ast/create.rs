@@ -3,7 +3,7 @@
 use rafthouse_types::frame::Codec;
 use rafthouse_types::{Column, DataType};
 
-use super::{Expr, Materialized, Select, Setting, TableName};
+use super::{Expr, IndexDefinition, Materialized, Select, Setting, TableName};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct CreateDatabase {
@@ -22,12 +22,14 @@ pub struct CreateTable {
     pub cluster: Option<String>,
     /// Empty when they are left to the source.
     pub columns: Vec<ColumnDefinition>,
+    pub indexes: Vec<IndexDefinition>,
     /// `None` when there is no `ENGINE` clause.
     pub engine: Option<TableEngine>,
     /// Keys are kept as written; [`Expr::key_elements`] gives their elements.
     pub partition_by: Option<Expr>,
     pub primary_key: Option<Expr>,
     pub order_by: Option<Expr>,
+    pub sample_by: Option<Expr>,
     pub settings: Vec<Setting>,
     pub comment: Option<String>,
     pub source: Option<TableSource>,
@@ -91,10 +93,12 @@ impl CreateTable {
             temporary: false,
             cluster: None,
             columns: Vec::new(),
+            indexes: Vec::new(),
             engine: None,
             partition_by: None,
             primary_key: None,
             order_by: None,
+            sample_by: None,
             settings: Vec::new(),
             comment: None,
             source: None,

@@ -4,6 +4,7 @@
 
 mod alter;
 mod create;
+mod index;
 mod materialized;
 mod partition;
 mod query;
@@ -13,6 +14,7 @@ mod walk;
 
 pub use alter::*;
 pub use create::*;
+pub use index::*;
 pub use materialized::*;
 pub use partition::*;
 pub use query::*;

@@ -70,6 +70,7 @@ pub struct Relation {
     /// New names for the source's columns, if not empty.
     pub columns: Vec<String>,
     pub is_final: bool,
+    pub sample: Option<super::Sample>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

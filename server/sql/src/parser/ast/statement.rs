@@ -231,5 +231,7 @@ pub enum Described {
 pub enum ExplainKind {
     Syntax,
     Plan,
+    /// The plan, with `indexes = 1`.
+    Indexes,
     Pipeline,
 }

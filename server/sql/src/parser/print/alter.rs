@@ -45,6 +45,15 @@ impl Display for DefineCommand {
                     ColumnChange::Comment(text) => write!(out, "COMMENT COLUMN {if_exists}{name} {}", string(text)),
                 }
             }
+            Self::AddIndex { index, if_not_exists, position } => {
+                let if_not_exists = flag("IF NOT EXISTS ", *if_not_exists);
+                write!(out, "ADD INDEX {if_not_exists}{index}{}", clause(" ", position.as_ref()))
+            }
+            Self::DropIndex { name, if_exists } => {
+                write!(out, "DROP INDEX {}{}", flag("IF EXISTS ", *if_exists), Name(name))
+            }
+            Self::ModifySampleBy(Some(key)) => write!(out, "MODIFY SAMPLE BY {}", Bare(key)),
+            Self::ModifySampleBy(None) => out.write_str("REMOVE SAMPLE BY"),
             Self::ModifySettings(settings) => write!(out, "MODIFY SETTING {}", joined(settings, ", ")),
             Self::ResetSettings(names) => {
                 write!(out, "RESET SETTING {}", joined(names.iter().map(|it| Name(it)), ", "))
@@ -74,6 +83,12 @@ impl Display for MutateCommand {
                 write!(out, "UPDATE {}{partition} WHERE {}", joined(assignments, ", "), Bare(condition))
             }
             Mutate::Delete(condition) => write!(out, "DELETE{partition} WHERE {}", Bare(condition)),
+            Mutate::MaterializeIndex { name, if_exists } => {
+                write!(out, "MATERIALIZE INDEX {}{}{partition}", flag("IF EXISTS ", *if_exists), Name(name))
+            }
+            Mutate::ClearIndex { name, if_exists } => {
+                write!(out, "CLEAR INDEX {}{}{partition}", flag("IF EXISTS ", *if_exists), Name(name))
+            }
             Mutate::ClearColumn { name, if_exists } => {
                 write!(out, "CLEAR COLUMN {}{}{partition}", flag("IF EXISTS ", *if_exists), Name(name))
             }

@@ -30,8 +30,14 @@ impl Display for TableEngine {
 impl CreateTable {
     /// The layout of `SHOW CREATE TABLE`: a line for each column and clause.
     pub fn pretty(&self) -> String {
-        let columns = joined(&self.columns, ",\n    ");
+        let columns = self.elements().join(",\n    ");
         format!("{}\n(\n    {columns}\n){}{}", self.head(), self.engine_clauses("\n"), self.tail("\n"))
+    }
+
+    /// What stands in the brackets.
+    fn elements(&self) -> Vec<String> {
+        let indexes = self.indexes.iter().map(|index| format!("INDEX {index}"));
+        self.columns.iter().map(ToString::to_string).chain(indexes).collect()
     }
 
     fn head(&self) -> String {
@@ -59,6 +65,7 @@ impl CreateTable {
             ("PARTITION BY", key(&self.partition_by)),
             ("PRIMARY KEY", key(&self.primary_key)),
             ("ORDER BY", key(&self.order_by)),
+            ("SAMPLE BY", key(&self.sample_by)),
             ("SETTINGS", list(&self.settings).map(|settings| settings.to_string())),
         ];
         clauses.into_iter().filter_map(|(keywords, text)| Some(format!("{separator}{keywords} {}", text?))).collect()
@@ -86,7 +93,7 @@ impl CreateTable {
 impl Display for CreateTable {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         out.write_str(&self.head())?;
-        list(&self.columns).map_or(Ok(()), |columns| write!(out, " ({columns})"))?;
+        list(&self.elements()).map_or(Ok(()), |columns| write!(out, " ({columns})"))?;
         write!(out, "{}{}", self.engine_clauses(" "), self.tail(" "))
     }
 }

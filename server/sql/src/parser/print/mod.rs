@@ -3,6 +3,7 @@
 
 mod alter;
 mod create;
+mod index;
 mod partition;
 mod query;
 mod select;

@@ -107,7 +107,7 @@ impl Display for Relation {
             RelationSource::Subquery(select) => write!(out, "({select})"),
         }?;
         write!(out, "{}{}", clause(" AS ", self.alias.as_deref().map(Name)), names(&self.columns))?;
-        out.write_str(super::flag(" FINAL", self.is_final))
+        write!(out, "{}{}", super::flag(" FINAL", self.is_final), clause(" SAMPLE ", self.sample))
     }
 }
 

@@ -199,6 +199,7 @@ impl Display for Statement {
             Statement::ExistsTable(kind, table) => write!(out, "EXISTS {kind} {table}"),
             Statement::Explain(ExplainKind::Syntax, query) => write!(out, "EXPLAIN SYNTAX {query}"),
             Statement::Explain(ExplainKind::Plan, query) => write!(out, "EXPLAIN PLAN {query}"),
+            Statement::Explain(ExplainKind::Indexes, query) => write!(out, "EXPLAIN PLAN indexes = 1 {query}"),
             Statement::Explain(ExplainKind::Pipeline, query) => write!(out, "EXPLAIN PIPELINE {query}"),
         }
     }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rafthouse_mergetree::{Descent, Settings, nested_name};
 use rafthouse_types::{Code, Column, DataType, Error, Result, bail, error};
 
+use super::indexes;
 use crate::catalog::{columns_named, columns_under, flatten};
 use crate::parser::{
     ColumnChange, ColumnDefinition, ColumnPosition, ColumnProperty, CreateTable, DefaultKind, DefineCommand, Expr,
@@ -45,6 +46,16 @@ impl<'a> Editor<'a> {
                 self.add(column, *if_not_exists, position)?
             }
             DefineCommand::Column { name, if_exists, change } => self.change(name, *if_exists, change)?,
+            DefineCommand::AddIndex { index, if_not_exists, position } => {
+                indexes::add(&mut self.create.indexes, index, *if_not_exists, position.as_ref())?
+            }
+            DefineCommand::DropIndex { name, if_exists } => {
+                indexes::remove(&mut self.create.indexes, name, *if_exists)?
+            }
+            DefineCommand::ModifySampleBy(None) if self.create.sample_by.is_none() => {
+                bail!(BAD_ARGUMENTS, "The table has no SAMPLE BY to remove")
+            }
+            DefineCommand::ModifySampleBy(key) => self.create.sample_by.clone_from(key),
             DefineCommand::ModifySettings(settings) => {
                 for setting in settings {
                     check_changeable(&setting.name)?;
@@ -176,6 +187,9 @@ impl<'a> Editor<'a> {
         let names: Vec<_> = self.create.columns.iter().map(|column| column.name.clone()).collect();
         for (_, expr) in self.create.columns.iter_mut().filter_map(|column| column.default.as_mut()) {
             rename_in(expr, &names, &old.name, to)?;
+        }
+        for index in &mut self.create.indexes {
+            rename_in(&mut index.key, &names, &old.name, to)?;
         }
         self.create.columns[at].name = new.name;
         Ok(())

@@ -4,6 +4,7 @@
 
 mod define;
 mod editor;
+mod indexes;
 mod mutate;
 mod partitions;
 mod views;

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::compute::{cast, prep_null_mask_filter};
 use arrow::datatypes::DataType as ArrowType;
 use rafthouse_functions::Context;
-use rafthouse_mergetree::{Action, Command, Formula, MUTATION_VIRTUAL_COLUMNS, Mutation, nested_name};
+use rafthouse_mergetree::{Action, Command, Formula, Mutation, VIRTUAL_COLUMNS, nested_name};
 use rafthouse_types::{Column, DataType, Result, bail, error, nested};
 
 use super::Formulas;
@@ -71,7 +71,7 @@ fn compile(
     // A column of the table hides the virtual one, whose place stays taken.
     let visible =
         |name: &str| if create.columns.iter().any(|it| it.name == name) { String::new() } else { name.into() };
-    let virtuals = MUTATION_VIRTUAL_COLUMNS.map(|name| Column::new(visible(name), DataType::String));
+    let virtuals = VIRTUAL_COLUMNS.map(|name| Column::new(visible(name), DataType::String));
     let columns = [&stored[..], &virtuals].concat();
     let analyzer = RowAnalyzer::new(&columns, defaults.of_kind(DefaultKind::Alias), tables, &context)?;
     let mut compilation = Compilation {
@@ -106,6 +106,11 @@ impl Compilation<'_> {
                 let assignments = self.assignments(assignments)?;
                 self.update(condition, assignments)
             }
+            // As in ClickHouse, an unknown index is no error.
+            Mutate::MaterializeIndex { name, .. } => {
+                Ok(self.index(name).map_or(Action::Tidy, Action::MaterializeIndex))
+            }
+            Mutate::ClearIndex { name, .. } => Ok(self.index(name).map_or(Action::Tidy, Action::ClearIndex)),
             Mutate::ClearColumn { name, if_exists } => {
                 let declared = columns_under(&self.create.columns, name);
                 if declared.is_empty() && !if_exists {
@@ -130,6 +135,10 @@ impl Compilation<'_> {
                 }
             }
         }
+    }
+
+    fn index(&self, name: &str) -> Option<usize> {
+        self.create.indexes.iter().position(|index| index.name == name)
     }
 
     fn position(&self, name: &str) -> Option<usize> {

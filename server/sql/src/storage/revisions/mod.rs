@@ -96,14 +96,14 @@ impl Compiler for SqlCompiler {
 }
 
 /// Compiles expressions over a table's rows.
-struct Formulas<'a> {
-    analyzer: RowAnalyzer<'a>,
+pub(super) struct Formulas<'a> {
+    pub analyzer: RowAnalyzer<'a>,
     columns: &'a [Column],
     context: &'a Context,
 }
 
 impl<'a> Formulas<'a> {
-    fn new(columns: &'a [Column], defaults: &Defaults, context: &'a Context) -> Result<Self> {
+    pub fn new(columns: &'a [Column], defaults: &Defaults, context: &'a Context) -> Result<Self> {
         let analyzer = RowAnalyzer::new(columns, defaults.of_kind(DefaultKind::Alias), None, context)?;
         Ok(Self { analyzer, columns, context })
     }
@@ -113,7 +113,7 @@ impl<'a> Formulas<'a> {
         self.compile(expr, &cast(typed, data_type, self.context)?, columns)
     }
 
-    fn compile(&self, expr: &Expr, typed: &Typed, reads: Vec<usize>) -> Result<Formula> {
+    pub fn compile(&self, expr: &Expr, typed: &Typed, reads: Vec<usize>) -> Result<Formula> {
         let program = Program::compile(typed, &Vec::from_iter(reads.iter().map(|&read| self.columns[read].clone())))?;
         Ok(Formula { text: expr.to_string(), reads, evaluate: Arc::new(move |arrays, rows| program.run(arrays, rows)) })
     }
