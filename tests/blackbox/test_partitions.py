@@ -96,6 +96,17 @@ def test_a_partition_of_any_type_has_clickhouses_id_and_can_be_named(node, refer
         assert node.count("keyed") == 1
 
 
+def test_a_part_whose_times_were_rolled_up_out_of_its_partition_comes_back(node):
+    node.query(
+        "CREATE TABLE rolled (Path String, Time UInt32, Value Float64, Timestamp UInt32) "
+        "ENGINE = GraphiteMergeTree(pattern('', 'sum', [(0, 60)])) PARTITION BY intDiv(Time, 100) ORDER BY (Path, Time)"
+    )
+    node.query("INSERT INTO rolled VALUES ('a', 110, 1, 1), ('a', 130, 2, 1)")
+    node.query("OPTIMIZE TABLE rolled FINAL")
+    node.query("ALTER TABLE rolled DETACH PARTITION 1, ATTACH PARTITION 1")
+    assert node.lines("SELECT Time FROM rolled ORDER BY Time") == ["60", "120"]
+
+
 def test_a_backup_stays_in_its_directory_whatever_its_name(node):
     node.query("CREATE TABLE frozen (p UInt8) ENGINE = MergeTree PARTITION BY p ORDER BY p")
     node.query("INSERT INTO frozen VALUES (1), (2)")

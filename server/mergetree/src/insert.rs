@@ -22,7 +22,7 @@ use crate::rule::{Purpose, Reduction};
 use crate::{NewPart, Schema};
 
 /// The most that an insert holds as rows, and again as finished small parts.
-const MEMORY_BYTES_MAX: u64 = 256 << 20;
+pub const MEMORY_BYTES_MAX: u64 = 256 << 20;
 /// What a row costs while it is being split and sorted.
 const ROW_OVERHEAD_BYTES: u64 = (size_of::<u32>() + size_of::<SortEntry>()) as u64;
 const WRITE_ROWS: usize = 65_536;

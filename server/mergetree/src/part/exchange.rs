@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use rafthouse_common::durable;
-use rafthouse_types::{Result, bail};
+use rafthouse_types::{Result, Value, bail};
 
 use super::foreign::ForeignPart;
 use super::{Content, Directory, Home, NewPart, Part, PartReader, PartWriter, Shape, Token, wide};
 use crate::block::{Block, gather};
+use crate::insert::MEMORY_BYTES_MAX;
 use crate::mutation::Step;
-use crate::{Cancelled, Prepared};
+use crate::{Cancelled, Prepared, Rule, partition};
 
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
@@ -23,6 +24,9 @@ pub type Complete<'a> = &'a dyn Fn(Vec<Option<ArrayRef>>, usize) -> Result<Vec<A
 /// Writes rows as one part, provided that they are of one partition and in the order of the sorting key.
 struct Rewriter<'a> {
     home: &'a Arc<Home>,
+    shape: Shape,
+    /// The partition that the part says it is of, if its rows need not agree.
+    declared: Option<Vec<Value>>,
     started: Option<Started>,
 }
 
@@ -39,7 +43,7 @@ impl Rewriter<'_> {
         let prepared = Prepared::new(schema, &RecordBatch::try_new(schema.arrow.clone(), arrays)?)?;
         let (block, id, partition) = prepared.first_partition();
         let expected = self.started.as_ref().map_or(id, |started| &started.partition_id);
-        if let Some(other) = prepared.partition_ids().find(|&id| id != expected) {
+        if let Some(other) = prepared.partition_ids().find(|&id| id != expected && self.declared.is_none()) {
             bail!(INVALID_PARTITION_VALUE, "By this table's key, it has rows of partitions {expected} and {other}");
         }
         let before = self.started.iter().map(|started| (&started.last, started.last.rows - 1));
@@ -49,7 +53,7 @@ impl Rewriter<'_> {
         }
         let mut writer = match self.started.take() {
             Some(started) => started.writer,
-            None => PartWriter::new(self.home, partition, Shape::BySize)?,
+            None => PartWriter::new(self.home, self.declared.as_deref().unwrap_or(partition), self.shape)?,
         };
         write_block(&mut writer, block)?;
         self.started = Some(Started { writer, partition_id: id.to_owned(), last: block.clone() });
@@ -61,15 +65,37 @@ impl Rewriter<'_> {
     }
 }
 
-pub fn convert(home: &Arc<Home>, dir: &Path, complete: Complete) -> Result<Option<NewPart>> {
+pub fn convert(home: &Arc<Home>, dir: &Path, shape: Shape, complete: Complete) -> Result<Option<NewPart>> {
     let mut part = ForeignPart::open(dir, home.schema.columns())?;
-    let mut rewriter = Rewriter { home, started: None };
+    let key = home.schema.partition_key();
+    // A rollup may round a time out of its row's partition.
+    let is_declared = matches!(home.schema.rule(), Rule::Graphite(_)) && !key.is_empty();
+    let declared = is_declared.then(|| partition::read_key(key, &mut &part.file(wide::PARTITION)?[..])).transpose()?;
+    let mut rewriter = Rewriter { home, shape, declared, started: None };
     while let Some((arrays, rows)) = part.next_batch()? {
         if rows > 0 {
             rewriter.write(complete(arrays, rows)?)?;
         }
     }
     Ok(rewriter.finish()?.map(NewPart))
+}
+
+/// The parts that one statement makes. Small ones wait in memory, so past a limit the rest are wide.
+#[derive(Default)]
+pub struct Made {
+    pub parts: Vec<NewPart>,
+    small_bytes: u64,
+}
+
+impl Made {
+    pub fn next_shape(&self) -> Shape {
+        if self.small_bytes < MEMORY_BYTES_MAX { Shape::BySize } else { Shape::Wide }
+    }
+
+    pub fn push(&mut self, part: NewPart) {
+        self.small_bytes += if part.is_small() { part.bytes() } else { 0 };
+        self.parts.push(part);
+    }
 }
 
 impl Part {

@@ -21,7 +21,7 @@ use crate::{Cancelled, Schema};
 pub(super) const CHECKSUMS: &str = "checksums.txt";
 pub(super) const COLUMNS: &str = "columns.txt";
 pub(super) const COUNT: &str = "count.txt";
-const PARTITION: &str = "partition.dat";
+pub(super) const PARTITION: &str = "partition.dat";
 const PRIMARY_INDEX: &str = "primary.idx";
 
 /// The frame, the offset in it, and the granule's rows.

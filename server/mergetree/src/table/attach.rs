@@ -11,6 +11,7 @@ use super::detached::free_path;
 use super::replace::Removal;
 use super::shelf::{Batch, Detached, Purpose};
 use super::{Selection, Table};
+use crate::part::exchange::Made;
 use crate::{Cancelled, Complete, NewPart, Part, PartName};
 
 /// Detached parts on their way into the table. Dropped, or after a crash, they are back in `detached`.
@@ -55,14 +56,14 @@ impl Table {
             true => bail!(ABORTED, "The ATTACH was cancelled"),
             false => complete(arrays, rows),
         };
-        let mut parts = Vec::new();
+        let mut made = Made::default();
         for Detached { name, .. } in &wanted {
-            let Some(part) = self.convert(&batch.path().join(name), &complete)? else { continue };
+            let Some(part) = self.convert_to(made.next_shape(), &batch.path().join(name), &complete)? else { continue };
             let found = part.partition_id();
             if name.parse::<PartName>()?.partition_id != found {
                 bail!(INVALID_PARTITION_VALUE, "By this table's key, the rows of part {name} are of partition {found}");
             }
-            parts.push(part);
+            made.push(part);
         }
         // Under their own names, the next ATTACH would add their rows a second time.
         for Detached { name, path, .. } in &covered {
@@ -71,7 +72,7 @@ impl Table {
         if let Some(Detached { path, .. }) = covered.first() {
             durable::sync_parent(path)?;
         }
-        Ok(Attachment { parts, batch })
+        Ok(Attachment { parts: made.parts, batch })
     }
 
     /// Those to attach, and those whose rows one of the first has.

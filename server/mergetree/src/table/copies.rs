@@ -9,8 +9,8 @@ use rafthouse_types::{Result, bail};
 
 use super::shelf::names_in;
 use super::{Selection, Table};
-use crate::part::exchange::{link, rewrite};
-use crate::part::{Shape, TEMPORARY_PREFIX};
+use crate::part::TEMPORARY_PREFIX;
+use crate::part::exchange::{Made, link, rewrite};
 use crate::{Cancelled, KeyExpr, NewPart, Part, PartName, Schema};
 
 impl Table {
@@ -36,14 +36,16 @@ impl Table {
         cancelled: Cancelled,
     ) -> Result<Vec<NewPart>> {
         let columns = matching_columns(self.schema(), source.schema())?;
-        let copy = |part: &Arc<Part>| {
+        let mut made = Made::default();
+        for part in parts.iter().filter(|part| part.rows() > 0) {
             let copied = match are_twins && part.is_wide() {
                 true => link(&self.home, &*part.refreshed(&source.home, cancelled)?),
-                false => rewrite(&self.home, Shape::BySize, part, &source.home, &columns, cancelled),
+                false => rewrite(&self.home, made.next_shape(), part, &source.home, &columns, cancelled),
             };
-            copied.map(NewPart).map_err(|cause| cause.context(format_args!("Cannot copy part {}", part.name())))
-        };
-        parts.iter().filter(|part| part.rows() > 0).map(copy).collect()
+            let copied = copied.map_err(|cause| cause.context(format_args!("Cannot copy part {}", part.name())))?;
+            made.push(NewPart(copied));
+        }
+        Ok(made.parts)
     }
 
     /// Puts a directory for each part into `dir`, durably. After an error none of them is there.

@@ -122,8 +122,12 @@ impl Table {
     /// Rewrites the part in `dir`, ClickHouse's or ours, as one of this table, unless all its rows are deleted. Checks
     /// its files' hashes, its columns' types, and that its rows are sorted and of one partition. Changes nothing there.
     pub fn convert(&self, dir: &Path, complete: crate::Complete) -> Result<Option<NewPart>> {
+        self.convert_to(Shape::BySize, dir, complete)
+    }
+
+    fn convert_to(&self, shape: Shape, dir: &Path, complete: crate::Complete) -> Result<Option<NewPart>> {
         let name = dir.file_name().unwrap_or_default().display();
-        let converted = crate::part::exchange::convert(&self.home, dir, complete);
+        let converted = crate::part::exchange::convert(&self.home, dir, shape, complete);
         converted.map_err(|cause| cause.context(format_args!("Cannot take part {name}")))
     }
 

@@ -85,6 +85,10 @@ impl ForeignPart {
         Ok(Self { files, columns, granules, next_granule: 0, unread_rows })
     }
 
+    pub fn file(&self, name: &str) -> Result<Vec<u8>> {
+        self.files.size(name).and_then(|_| self.files.read(name))
+    }
+
     /// The next rows that are not deleted, which may be none, and how many they are.
     pub fn next_batch(&mut self) -> Result<Option<(Vec<Option<ArrayRef>>, usize)>> {
         let Some(mut rows) = self.advance()? else { return Ok(None) };
