@@ -148,9 +148,9 @@ def test_a_table_is_checked_and_mended_while_it_is_detached(node):
 
 
 def test_a_change_of_type_can_be_killed(node):
-    node.query("CREATE TABLE slow ENGINE = MergeTree ORDER BY () AS SELECT toUInt8(1) AS k FROM numbers(5000000)")
-    # Storing this would take minutes.
-    node.query("ALTER TABLE slow ADD COLUMN n UInt8 DEFAULT arraySum(x -> sin(x), range(k + 500)) > 9")
+    node.query("CREATE TABLE slow ENGINE = MergeTree ORDER BY () AS SELECT toUInt8(1) AS k FROM numbers(2000000)")
+    # Storing this takes far longer than the kill does.
+    node.query("ALTER TABLE slow ADD COLUMN n UInt8 DEFAULT arraySum(x -> sin(x), range(k + 200)) > 9")
     with ThreadPoolExecutor(1) as pool:
         altering = pool.submit(node.query, "ALTER TABLE slow MODIFY COLUMN n UInt16")
         listed = "SELECT source_part_names, is_mutation FROM system.merges WHERE table = 'slow'"

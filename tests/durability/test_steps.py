@@ -50,6 +50,7 @@ SCRIPTS = {
         "ALTER TABLE t DETACH PARTITION ALL",
         "ALTER TABLE t ATTACH PARTITION 0",
         "ALTER TABLE t DROP DETACHED PARTITION 1 SETTINGS allow_drop_detached = 1",
+        "ALTER TABLE u MOVE PARTITION 1 TO TABLE t",
         "ALTER TABLE u DROP PARTITION 0",
         "DETACH TABLE u PERMANENTLY",
         "ATTACH TABLE u",
@@ -106,7 +107,8 @@ def state(node):
 
 
 def contents(node, name):
-    detached = f"SELECT partition_id, bytes_on_disk FROM system.detached_parts WHERE table = '{name}'"
+    """A part whose record a crash took may be left as `unexpected`."""
+    detached = f"SELECT partition_id, bytes_on_disk FROM system.detached_parts WHERE table = '{name}' AND reason = ''"
     return sorted(node.lines(f"SELECT * FROM `{name}`")), sorted(node.lines(detached))
 
 

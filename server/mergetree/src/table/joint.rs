@@ -76,7 +76,9 @@ impl Decisions {
         };
         let mut outcome = complete_all();
         report(outcome.clone().map_err(unknown));
-        while outcome.is_err() && tables.iter().all(|table| table.journal.lock().check_writable().is_ok()) {
+        // A table that is being closed waits for the claim on the parts that it gives up.
+        let is_open = |table: &Arc<Table>| !table.merges.is_stopped() && table.journal.lock().check_writable().is_ok();
+        while outcome.is_err() && tables.iter().all(is_open) {
             thread::sleep(RETRY_DELAY);
             outcome = complete_all();
         }

@@ -89,7 +89,7 @@ impl Catalog {
         let opening = stream::iter(attached).map(|stored| open_table(stored, store.clone(), node.clone()));
         let tables: Vec<Arc<Table>> = opening.buffer_unordered(node.cores).collect().await;
         // One that is not open may yet need them.
-        if tables.iter().all(|table| table.storage().is_ok()) {
+        if contents.detached.is_empty() && tables.iter().all(|table| table.storage().is_ok()) {
             let own = node.clone();
             blocking(move || own.decisions.forget_all()).await?;
         }

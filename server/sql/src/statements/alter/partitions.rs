@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use rafthouse_functions::{Context, batch_of};
-use rafthouse_mergetree::{self as mergetree, Cancelled, PartName, Selection};
+use rafthouse_mergetree::{self as mergetree, Cancelled, PartName, Selection, Share};
 use rafthouse_types::format::Rows;
 use rafthouse_types::{Result, arrow_schema, bail};
+use tokio::sync::oneshot;
 
 use super::{cancellable, lock};
 use crate::catalog::{Defaults, Filler, Table};
@@ -101,7 +102,7 @@ fn attach(Change { scope, table, tree, parts, cancelled }: Change) -> Result<()>
 
 fn replace(change: Change, source: &Table) -> Result<()> {
     // An insert between the copy and the replacement would be lost.
-    if Arc::ptr_eq(&change.table.altering, &source.altering) {
+    if change.table.is(source) {
         return Ok(());
     }
     let copies = change.copies_of(source)?;
@@ -119,16 +120,26 @@ fn replace(change: Change, source: &Table) -> Result<()> {
 async fn move_to(scope: &Arc<Scope>, name: &TableName, parts: &Parts, target: &TableName) -> Result<()> {
     let target = scope.table(target)?;
     let receiver = local(&target)?;
+    let (report, reported) = oneshot::channel();
     let work = move |Change { scope, table, tree, parts, cancelled }: Change| {
-        if receiver.dir() == tree.dir() {
+        if table.is(&target) {
             return Ok(());
         }
         tree.hand_over(parts, (&receiver, are_twins(table, &target)?), cancelled, |removed, added| {
-            let _ = (scope, removed, added);
-            Err(unsupported("MOVE PARTITION TO TABLE"))
+            let giving = Share { table: tree.clone(), added: Vec::new(), removed };
+            let taking = Share { table: receiver.clone(), added, removed: Vec::new() };
+            let mut outcome = Ok(());
+            scope.engine.node.decisions.commit(vec![giving, taking], |decided| {
+                outcome = decided.inspect_err(|cause| _ = report.send(cause.clone()));
+            });
+            outcome
         })
     };
-    change(scope, name, parts, work).await
+    // A move that is decided, and then meets a full disk, goes on after its statement.
+    tokio::select! {
+        outcome = change(scope, name, parts, work) => outcome,
+        Ok(cause) = reported => Err(cause),
+    }
 }
 
 /// Whether the two would write the same files for the same rows, apart from their granules and codecs.
