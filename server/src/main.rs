@@ -17,12 +17,13 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::Parser;
-use rafthouse_sql::STACK_SIZE;
+use mimalloc::MiMalloc;
+use rafthouse_sql::{Counting, STACK_SIZE};
 
 use crate::cli::{Command, MembersAction};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Counting<MiMalloc> = Counting(MiMalloc);
 
 fn main() -> ExitCode {
     match run(Command::parse()) {

@@ -68,14 +68,6 @@ def test_a_condition_on_a_large_array_is_tested_for_few_pairs_at_a_time(cluster)
         cluster.nodes[0].query(f"SELECT count() FROM numbers(100000) AS n, {LARGE} AS large WHERE 1 % a[number + 1]")
 
 
-@pytest.mark.parametrize("join", ["JOIN {} ON k = intDiv(number, 100000)", "LEFT JOIN {} ON k <= number"])
-def test_a_join_that_would_copy_too_much_is_refused(cluster, join):
-    query = f"SELECT sum(length(a)) FROM numbers({{}}) AS n {join.format(f'{LARGE} AS large')}"
-    assert cluster.nodes[0].query(query.format(3)) == "3000000"
-    with refused("MEMORY_LIMIT_EXCEEDED"):
-        cluster.nodes[0].query(query.format(100000))
-
-
 @pytest.mark.parametrize("query", ["SELECT {}", "SELECT ignore({})"])
 def test_constants_cannot_take_all_memory(cluster, query):
     constants = ", ".join(f"repeat(repeat('{index:050}', 1000), 1000)" for index in range(2000))

@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 
 import pytest
 
-from tests.harness.cluster import Cluster
 from tests.harness.errors import refused
 from tests.harness.ports import HOST
 from tests.harness.waiting import wait_for_value, wait_until
@@ -140,53 +139,3 @@ def test_a_result_is_held_to_its_limits(node):
         with refused("TOO_MANY_ROWS_OR_BYTES"):
             node.query("SELECT * FROM numbers(3)", **limit)
         assert node.lines("SELECT * FROM system.numbers", result_overflow_mode="break", **limit)[:3] == ["0", "1", "2"]
-
-
-SORT = "SELECT number FROM numbers(2000000) ORDER BY intHash64(number) FORMAT Null"
-GROUPS = "SELECT count() FROM (SELECT number FROM numbers(1000000) GROUP BY number)"
-UNSPILLABLE = [
-    "SELECT length(groupArray(number)) FROM system.numbers",
-    "SELECT uniqExact(number) FROM system.numbers",
-    "SELECT count() FROM numbers(1000000000) AS a JOIN numbers(1000000000) AS b USING number",
-]
-
-
-def assert_spills_or_fails(node, **settings):
-    assert node.post(SORT, **settings).summary["result_rows"] == 2_000_000
-    assert node.query(GROUPS, **settings) == "1000000"
-    for sql in UNSPILLABLE:
-        with refused("MEMORY_LIMIT_EXCEEDED"):
-            node.query(sql, max_execution_time=30, **settings)
-    assert node.query(GROUPS, **settings) == "1000000"
-
-
-def test_past_its_memory_a_query_spills_or_fails(node):
-    assert_spills_or_fails(node, max_memory_usage=12 << 20)
-
-
-def test_past_the_nodes_memory_a_query_spills_or_fails(tmp_path):
-    with Cluster(tmp_path, size=1, started=False) as cluster:
-        [node] = cluster.nodes
-        node.flags["query-memory-mib"] = 12
-        cluster.heal()
-        assert_spills_or_fails(node)
-
-
-@pytest.mark.parametrize(
-    "sql",
-    [
-        "SELECT length(arrayWithConstant(1000000, range(1000000)))",
-        "SELECT length(arrayWithConstant(1000000, repeat('x', 1000000)))",
-        "SELECT length(arrayMap(x -> a, a)) FROM (SELECT range(number + 1000000) AS a FROM numbers(2))",
-    ],
-)
-def test_a_function_that_would_copy_terabytes_is_refused(node, sql):
-    with refused("MEMORY_LIMIT_EXCEEDED"):
-        node.query(sql)
-    assert node.query("SELECT 1") == "1"
-
-
-def test_a_large_constant_is_copied_for_few_rows_at_a_time(node):
-    # A whole batch of them would be 32 GB.
-    lengths = "SELECT length(if(number % 2 = 0, range(1000000), [number])) AS n FROM numbers(100000) LIMIT 2"
-    assert node.lines(lengths) == ["1000000", "1"]

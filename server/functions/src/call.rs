@@ -171,6 +171,7 @@ impl<'a> Call<'a> {
         udf.time_zone = self.context.time_zone;
         udf.may_fail = self.may_fail;
         udf.refusal = self.refusal;
+        udf.is_for_each_row = self.volatile;
         if self.volatile {
             // DataFusion accepts a call without arguments only under such a signature.
             udf.signature = Signature::any(self.args.len(), Volatility::Volatile);

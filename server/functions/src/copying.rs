@@ -1,73 +1,63 @@
-//! Arrow's `take` and `interleave`, for kernels that may pick one value many times. A short query could otherwise ask
-//! for more memory than there is, and a failed allocation ends the process.
-
-use std::ops::Range;
+//! Arrow's `take` and `interleave`, for kernels that may pick one value many times. One call could otherwise ask for
+//! more memory than there is, so it is weighed first.
 
 use arrow::{
-    array::{Array, ArrayRef, AsArray, UInt32Array},
+    array::{Array, ArrayRef, UInt32Array},
     compute,
     datatypes::DataType as ArrowType,
 };
-use rafthouse_types::{Result, bail};
+use rafthouse_types::{
+    Result,
+    nested::{self, Overhead},
+};
 
-/// The most that one call may copy for a batch. No memory pool counts it.
-pub const MAX_COPIED_BYTES: usize = 1 << 30;
-const VIEW_BYTES: usize = 16;
+use crate::memory::admit;
+
+/// Copies of a string share its bytes, but count in full, since whatever stores or prints them does copy them.
+const COPY: Overhead = Overhead { string: size_of::<u128>(), list: size_of::<i32>() };
 
 pub fn take(source: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
-    if source.data_type().is_nested() {
-        check(&[source], rows.iter().flatten().map(|row| (0, row as usize)))?;
-    }
+    admit_picks(&[source], rows.len(), rows.iter().flatten().map(|row| (0, row as usize)), ArrowType::is_nested)?;
     Ok(compute::take(source, rows, None)?)
 }
 
 /// Each pick is the index of a source and a row of it.
 pub fn interleave(sources: &[&ArrayRef], picks: &[(usize, usize)]) -> Result<ArrayRef> {
-    if sources.iter().any(|source| source.data_type().is_nested()) {
-        check(sources, picks.iter().copied())?;
-    }
+    interleave_weighing(sources, picks, ArrowType::is_nested)
+}
+
+/// [`interleave`], for picks that become the items of arrays. No operator can cut those up, so strings are weighed too.
+pub fn interleave_items(sources: &[&ArrayRef], picks: &[(usize, usize)]) -> Result<ArrayRef> {
+    interleave_weighing(sources, picks, |data_type| !data_type.is_primitive())
+}
+
+type IsWeighed = fn(&ArrowType) -> bool;
+
+fn interleave_weighing(sources: &[&ArrayRef], picks: &[(usize, usize)], is_weighed: IsWeighed) -> Result<ArrayRef> {
+    admit_picks(sources, picks.len(), picks.iter().copied(), is_weighed)?;
     Ok(compute::interleave(&sources.iter().map(|source| source.as_ref()).collect::<Vec<_>>(), picks)?)
 }
 
-/// [`interleave`], for picks that become the items of arrays, and so may far outnumber the rows.
-pub fn interleave_items(sources: &[&ArrayRef], picks: &[(usize, usize)]) -> Result<ArrayRef> {
-    if sources.iter().any(|source| *source.data_type() == ArrowType::BinaryView) {
-        check(sources, picks.iter().copied())?;
+fn admit_picks(
+    sources: &[&ArrayRef],
+    count: usize,
+    picks: impl Iterator<Item = (usize, usize)>,
+    is_weighed: IsWeighed,
+) -> Result<()> {
+    let Some(data_type) = sources.first().map(|source| source.data_type()) else { return Ok(()) };
+    if !is_weighed(data_type) {
+        return admit(count * data_type.primitive_width().unwrap_or(COPY.string));
     }
-    interleave(sources, picks)
-}
-
-fn check(sources: &[&ArrayRef], picks: impl Iterator<Item = (usize, usize)>) -> Result<()> {
+    // Asked as the sum grows, since weighing terabytes takes long too.
     let mut total = 0;
     for (source, row) in picks {
-        total += bytes(sources[source], row..row + 1);
-        if total > MAX_COPIED_BYTES {
-            bail!(
-                MEMORY_LIMIT_EXCEEDED,
-                "A function would copy more than {MAX_COPIED_BYTES} bytes for one batch of rows"
-            );
-        }
+        total += nested::size(sources[source], row..row + 1, COPY);
+        admit(total)?;
     }
     Ok(())
 }
 
 /// What a copy of one row of some columns takes.
 pub fn row_bytes(columns: &[ArrayRef], row: usize) -> usize {
-    columns.iter().map(|column| bytes(column, row..row + 1)).sum()
-}
-
-/// Copies of a string share its bytes, but count in full, since whatever stores or prints them does copy them.
-fn bytes(array: &dyn Array, rows: Range<usize>) -> usize {
-    match array.data_type() {
-        ArrowType::BinaryView => {
-            array.as_binary_view().views()[rows].iter().map(|&view| VIEW_BYTES + view as u32 as usize).sum()
-        }
-        ArrowType::List(_) => {
-            let list = array.as_list::<i32>();
-            let items = list.offsets()[rows.start] as usize..list.offsets()[rows.end] as usize;
-            rows.len() * size_of::<i32>() + bytes(list.values(), items)
-        }
-        ArrowType::Struct(_) => array.as_struct().columns().iter().map(|element| bytes(element, rows.clone())).sum(),
-        other => rows.len() * other.primitive_width().unwrap_or(1),
-    }
+    columns.iter().map(|column| nested::size(column, row..row + 1, COPY)).sum()
 }

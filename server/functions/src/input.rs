@@ -10,15 +10,11 @@ use arrow::{
     buffer::{BooleanBuffer, NullBuffer, ScalarBuffer},
     datatypes::DataType as ArrowType,
 };
-use rafthouse_types::{Result, bail};
+use rafthouse_types::{Result, bail, views::MAX_STRING_BYTES};
 
 use crate::copying::{interleave, take};
+use crate::memory::admit;
 use crate::number::{self, Number, with_number};
-
-/// The longest string that a function may build, as in ClickHouse.
-const MAX_STRING_BYTES: usize = 1 << 30;
-/// The most text that one call may build for a batch. No memory pool counts it.
-pub const MAX_BATCH_BYTES: usize = 2 << 30;
 
 pub struct Input {
     pub args: Vec<Arg>,
@@ -240,14 +236,13 @@ impl Input {
     /// Builds a string column: `write` appends one row's bytes to an empty buffer.
     pub fn write_rows(&self, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<()>) -> Result<ArrayRef> {
         let mut strings = BinaryViewBuilder::with_capacity(self.rows);
-        let (mut buffer, mut batch_bytes) = (Vec::new(), 0);
+        let mut buffer = Vec::new();
         for row in 0..self.rows {
             buffer.clear();
             if !self.is_null(row) {
                 write(row, &mut buffer)?;
             }
-            batch_bytes += buffer.len();
-            check_batch_length(batch_bytes)?;
+            admit(buffer.len())?;
             strings.try_append_value(&buffer)?;
         }
         Ok(Arc::new(strings.finish()))
@@ -262,20 +257,13 @@ pub fn append(text: &mut Vec<u8>, more: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// Whether a string of this length may be built.
 #[inline]
 pub fn check_length(bytes: usize) -> Result<()> {
     if bytes > MAX_STRING_BYTES {
         bail!(TOO_LARGE_STRING_SIZE, "A function would make a string of more than {MAX_STRING_BYTES} bytes");
     }
-    Ok(())
-}
-
-#[inline]
-pub fn check_batch_length(bytes: usize) -> Result<()> {
-    if bytes > MAX_BATCH_BYTES {
-        bail!(TOO_LARGE_STRING_SIZE, "A function would make more than {MAX_BATCH_BYTES} bytes for one batch of rows");
-    }
-    Ok(())
+    admit(bytes)
 }
 
 /// Bits as a column without NULLs.

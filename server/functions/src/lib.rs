@@ -17,6 +17,7 @@ mod decimal;
 mod error;
 mod input;
 mod lists;
+pub mod memory;
 mod moment;
 mod number;
 mod parameter;
@@ -34,13 +35,13 @@ mod udf;
 
 pub use aggregate::{
     ColumnFunction, RunningGroups, StateMerger, check_aggregate_type, is_aggregate, is_window_only, resolve_aggregate,
-    resolve_window, value_bytes,
+    resolve_window, value_bytes, value_size,
 };
 pub use context::Context;
-pub use copying::{MAX_COPIED_BYTES, row_bytes};
+pub use copying::row_bytes;
 pub use error::{from_datafusion, to_datafusion};
 pub use lists::filler;
-pub use program::{Program, batch_of};
+pub use program::{Program, batch_of, column_of};
 pub use registry::{FunctionName, canonical_name, function_names, is_deterministic, is_monotonic, resolve_scalar};
 pub use scalar::{Lambda, is_higher_order, lambda_parameters, resolve_higher_order};
 pub use scalar::{cast, exact_cast, exact_value, in_list};

@@ -11,9 +11,10 @@ use rafthouse_types::{DataType, Result, Value, bail, nested};
 use crate::{
     copying::{interleave, interleave_items, take},
     input::Arg,
+    memory::admit,
 };
 
-/// The most items that one call may make for a batch. No memory pool counts them.
+/// The most items that one call may make for a batch.
 const MAX_BATCH_ITEMS: usize = 1 << 26;
 
 /// An argument's arrays, read by row whether or not it is constant.
@@ -80,14 +81,16 @@ impl Lists {
     }
 }
 
-pub fn check_items(count: usize) -> Result<()> {
+/// Whether a call may make `count` items, and then `more` of `item_bytes` each.
+pub fn check_items(count: usize, more: usize, item_bytes: usize) -> Result<()> {
+    let count = count.saturating_add(more);
     if count > MAX_BATCH_ITEMS {
         bail!(
             TOO_LARGE_ARRAY_SIZE,
             "A function would make more than {MAX_BATCH_ITEMS} array items for one batch of rows"
         );
     }
-    Ok(())
+    admit(more * item_bytes)
 }
 
 /// The items chosen for a result, each as the index of a source column and an index in it.
@@ -113,9 +116,9 @@ impl Picks {
 
     pub fn add(&mut self, source: usize, indexes: impl IntoIterator<Item = usize>) -> Result<()> {
         let indexes = indexes.into_iter();
-        check_items(self.items.len().saturating_add(indexes.size_hint().0))?;
+        check_items(self.items.len(), indexes.size_hint().0, size_of::<(usize, usize)>())?;
         self.items.extend(indexes.map(|index| (source, index)));
-        check_items(self.items.len())
+        check_items(self.items.len(), 0, 0)
     }
 }
 

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 use datafusion_common::DFSchema;
-use datafusion_expr::{execution_props::ExecutionProps, physical_planning_context::PhysicalPlanningContext};
+use datafusion_expr::{
+    ColumnarValue, execution_props::ExecutionProps, physical_planning_context::PhysicalPlanningContext,
+};
 use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
 use rafthouse_types::{Column, Result, arrow_schema};
 
-use crate::{Typed, check_computable, from_datafusion};
+use crate::{Typed, check_computable, from_datafusion, input::Arg, memory};
 
 pub struct Program {
     expr: Arc<dyn PhysicalExpr>,
@@ -29,7 +31,17 @@ impl Program {
 
     pub fn run(&self, inputs: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef> {
         let batch = batch_of(self.inputs.clone(), inputs, rows)?;
-        self.expr.evaluate(&batch).and_then(|result| result.into_array(rows)).map_err(from_datafusion)
+        memory::limited(|| column_of(self.expr.evaluate(&batch).map_err(from_datafusion)?, rows))
+    }
+}
+
+/// A value for every row. The copies of a constant array are weighed first.
+pub fn column_of(values: ColumnarValue, rows: usize) -> Result<ArrayRef> {
+    match values {
+        ColumnarValue::Scalar(value) if value.data_type().is_nested() => {
+            Arg(value.to_array().map_err(from_datafusion)?).expand(rows)
+        }
+        other => other.into_array(rows).map_err(from_datafusion),
     }
 }
 

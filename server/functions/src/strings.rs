@@ -6,13 +6,14 @@ use arrow::{
     array::{Array, ArrayRef, AsArray, BinaryViewArray, ByteView, make_view},
     buffer::OffsetBuffer,
 };
-use rafthouse_types::{DataType, Result, Value, bail, nested};
+use rafthouse_types::{DataType, Error, Result, Value, bail, nested};
 
 use crate::{
     Typed,
     call::Call,
-    input::{Arg, Input, MAX_BATCH_BYTES, check_batch_length},
+    input::{Arg, Input},
     lists::{Lists, check_items},
+    memory::admit,
     parameter::{Parameter, is_text},
 };
 
@@ -114,12 +115,13 @@ pub struct Parts<'a> {
     views: Vec<u128>,
     /// What the parts would take once they are copied, as they may overlap.
     bytes: usize,
+    refusal: Option<Error>,
 }
 
 impl<'a> Parts<'a> {
     pub fn new(input: &'a Input, index: usize) -> Self {
         let (source, views) = (input.arg(index).0.as_binary_view(), Vec::with_capacity(input.rows));
-        Self { source, text: &[], view: ByteView::default(), views, bytes: 0 }
+        Self { source, text: &[], view: ByteView::default(), views, bytes: 0, refusal: None }
     }
 
     /// The string of which the next parts are; `''` for a NULL.
@@ -131,11 +133,11 @@ impl<'a> Parts<'a> {
         self.text
     }
 
-    /// Past the limit, parts are dropped and [`Parts::finish`] fails.
+    /// Past the memory limit, parts are dropped and [`Parts::finish`] fails.
     #[inline]
     pub fn push(&mut self, part: &[u8]) {
         self.bytes += size_of::<u128>() + part.len();
-        if self.bytes > MAX_BATCH_BYTES {
+        if self.views.len() == self.views.capacity() && !self.may_grow() {
             return;
         }
         let offset = match part.len() {
@@ -145,12 +147,18 @@ impl<'a> Parts<'a> {
         self.views.push(make_view(part, self.view.buffer_index, offset));
     }
 
+    #[cold]
+    fn may_grow(&mut self) -> bool {
+        self.refusal = self.refusal.take().or_else(|| admit(2 * size_of_val(&self.views[..])).err());
+        self.refusal.is_none()
+    }
+
     pub fn len(&self) -> usize {
         self.views.len()
     }
 
     pub fn finish(self) -> Result<ArrayRef> {
-        check_batch_length(self.bytes)?;
+        self.refusal.map_or_else(|| admit(self.bytes), Err)?;
         Ok(Arc::new(BinaryViewArray::try_new(self.views.into(), self.source.data_buffers().to_vec(), None)?))
     }
 }
@@ -168,7 +176,7 @@ impl Ends {
     /// Ends an array, given the number of items in it and all before it.
     #[inline]
     pub fn push(&mut self, items: usize) -> Result<()> {
-        check_items(items)?;
+        check_items(items, 0, 0)?;
         self.0.push(items as i32);
         Ok(())
     }

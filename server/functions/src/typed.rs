@@ -1,15 +1,19 @@
 //! An expression with its ClickHouse type, and the bridge between ClickHouse's UInt8 truth and DataFusion's Boolean.
 
-use std::sync::Arc;
+use std::{cell::Cell, sync::Arc};
 
-use arrow::{array::Array, datatypes::DataType as ArrowType};
+use arrow::{
+    array::{Array, ArrayRef},
+    datatypes::DataType as ArrowType,
+};
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, lit};
-use rafthouse_types::{DataType, Result, Value, bail};
+use rafthouse_types::{DataType, Result, Value, bail, nested};
 
 use crate::{
     from_datafusion,
     input::{Input, booleans},
+    memory::admit,
     udf::{Kernel, Udf},
 };
 
@@ -60,8 +64,23 @@ impl Typed {
 
     /// The constant in an array's first row.
     pub(crate) fn from_array(array: &dyn Array, data_type: DataType) -> Result<Self> {
+        if array.data_type().is_nested() {
+            admit(leaves(&array.slice(0, 1)) * size_of::<Value>())?;
+        }
         let expr = lit(ScalarValue::try_from_array(array, 0).map_err(from_datafusion)?);
         Ok(Self { expr, data_type, constant: Some(Value::from_array(array, 0)) })
+    }
+
+    /// The expression, for DataFusion to use as a column. It would copy a constant array for every row, unweighed.
+    pub(crate) fn into_column(self) -> Expr {
+        let data_type = match &self.expr {
+            Expr::Literal(value, _) if value.data_type().is_nested() => value.data_type(),
+            _ => return self.expr,
+        };
+        let kernel: Kernel = Arc::new(|input: &Input| input.arg(0).expand(input.rows));
+        let mut copies = Udf::new("copies".into(), data_type, self.data_type.is_nullable(), kernel);
+        copies.is_for_each_row = true;
+        copies.call(vec![self.expr])
     }
 
     /// A Boolean expression as a UInt8.
@@ -105,4 +124,14 @@ impl Typed {
     pub(crate) fn is_null_literal(&self) -> bool {
         *self.data_type.non_nullable() == DataType::Nothing
     }
+}
+
+/// How many numbers and strings an array has, at any depth.
+fn leaves(array: &ArrayRef) -> usize {
+    let count = Cell::new(0);
+    nested::map_leaves(array, &|leaf| {
+        count.update(|count| count + leaf.len());
+        leaf.clone()
+    });
+    count.get()
 }

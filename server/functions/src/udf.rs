@@ -20,7 +20,7 @@ use datafusion_expr::{
 };
 use rafthouse_types::{Error, Result, TimeZone, bail};
 
-use crate::{from_datafusion, input::Input, to_datafusion};
+use crate::{from_datafusion, input::Input, memory::admit, to_datafusion};
 
 /// Computes a batch of results.
 pub type Kernel = Arc<dyn Fn(&Input) -> Result<ArrayRef> + Send + Sync>;
@@ -40,6 +40,8 @@ pub struct Udf {
     /// Why no plan may hold the call. A query may still name it, in a column that nothing reads.
     pub refusal: Option<fn() -> Error>,
     pub signature: Signature,
+    /// Whether it gives a column even for constant arguments.
+    pub is_for_each_row: bool,
     result: FieldRef,
     kernel: Kernel,
 }
@@ -48,7 +50,16 @@ impl Udf {
     pub fn new(name: String, result: ArrowType, nullable: bool, kernel: Kernel) -> Self {
         let result = Arc::new(Field::new(&name, result, nullable));
         let signature = Signature::user_defined(Volatility::Immutable);
-        Self { name, time_zone: TimeZone::UTC, may_fail: false, refusal: None, signature, result, kernel }
+        Self {
+            name,
+            time_zone: TimeZone::UTC,
+            may_fail: false,
+            refusal: None,
+            signature,
+            is_for_each_row: false,
+            result,
+            kernel,
+        }
     }
 
     pub fn call(self, args: Vec<Expr>) -> Expr {
@@ -119,7 +130,7 @@ impl ScalarUDFImpl for Udf {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DataFusionResult<ColumnarValue> {
-        let once = self.signature.volatility != Volatility::Volatile
+        let once = !self.is_for_each_row
             && call.number_rows > 0
             && call.args.iter().all(|arg| matches!(arg, ColumnarValue::Scalar(_)));
         let arrays = call.args.into_iter().map(|arg| match arg {
@@ -128,6 +139,7 @@ impl ScalarUDFImpl for Udf {
         });
         let input = Input::new(arrays.collect::<DataFusionResult<_>>()?, if once { 1 } else { call.number_rows });
         let result = (self.kernel)(&input).map_err(to_datafusion)?;
+        admit(0).map_err(to_datafusion)?;
         Ok(if once { ScalarValue::try_from_array(&result, 0)?.into() } else { result.into() })
     }
 }

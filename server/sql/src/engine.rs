@@ -97,6 +97,7 @@ impl Engine {
         let parsed = parse(&head, &mut settings);
         process.describe(describe(&head, parsed.as_ref().ok(), database, &settings));
         let parsed = parsed?;
+        process.progress.account.open(settings.max_memory_usage as usize, self.executor.account.clone());
         if settings.send_progress_in_http_headers {
             process.progress.ask_for_headers(settings.http_headers_progress_interval_ms);
         }

@@ -1,11 +1,12 @@
 //! What a running statement tells of itself, to its client and to `system.processes`.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use parking_lot::Mutex;
+use rafthouse_functions::memory::Account;
 
 /// Final once the statement's result has ended.
 #[derive(Debug, Default)]
@@ -14,6 +15,9 @@ pub struct Progress {
     totals: Mutex<Option<RecordBatch>>,
     header_interval: OnceLock<Duration>,
     deduplicated: AtomicBool,
+    /// What the statement has allocated.
+    pub(crate) account: Arc<Account>,
+    /// What its operators have reserved. That includes states too small for the account to see.
     memory: AtomicUsize,
     peak_memory: AtomicUsize,
 }
@@ -53,13 +57,18 @@ impl Progress {
         self.deduplicated.load(Ordering::Relaxed)
     }
 
-    /// The bytes that the statement's operators hold.
+    /// The bytes that the statement holds.
     pub fn memory(&self) -> usize {
-        self.memory.load(Ordering::Relaxed)
+        self.reserved_memory().max(self.account.held())
     }
 
     pub fn peak_memory(&self) -> usize {
-        self.peak_memory.load(Ordering::Relaxed)
+        self.peak_memory.load(Ordering::Relaxed).max(self.account.peak())
+    }
+
+    /// Counts what `work` allocates against the statement's memory.
+    pub fn counting<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.account.enter(work)
     }
 
     pub fn set_totals(&self, row: RecordBatch) {
@@ -99,6 +108,10 @@ impl Progress {
 
     pub(crate) fn mark_deduplicated(&self) {
         self.deduplicated.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn reserved_memory(&self) -> usize {
+        self.memory.load(Ordering::Relaxed)
     }
 
     /// Returns the bytes now held.

@@ -72,7 +72,7 @@ impl Printer {
             && let Some(source) = &mut self.source
         {
             match source.batches.try_next().await? {
-                Some(batch) => self.encoder.write(&batch, &mut printed)?,
+                Some(batch) => source.progress.counting(|| self.encoder.write(&batch, &mut printed))?,
                 None => {
                     source.conclude(&mut self.encoder);
                     self.encoder.finish(&mut printed)?;

@@ -1,6 +1,6 @@
 //! The Arrow arrays that hold Array, Map and Tuple. Arrow compares field names and nullability, so all are made here.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use arrow::{
     array::{Array, ArrayRef, AsArray, ListArray, StructArray},
@@ -53,14 +53,32 @@ pub fn number_bytes(array: &dyn Array) -> Option<(&[u8], usize)> {
     Some((bytes, array.data_type().primitive_width()?))
 }
 
-/// About how much the values take with nothing shared between rows, leaving out the views of strings.
-pub fn value_bytes(array: &dyn Array) -> usize {
+/// What a string and an array take besides their bytes and items.
+#[derive(Clone, Copy)]
+pub struct Overhead {
+    pub string: usize,
+    pub list: usize,
+}
+
+/// The bytes of some rows, with nothing shared between them.
+pub fn size(array: &dyn Array, rows: Range<usize>, overhead: Overhead) -> usize {
     match array.data_type() {
-        ArrowType::BinaryView => array.as_binary_view().lengths().map(|length| length as usize).sum(),
-        ArrowType::List(_) => array.len() * size_of::<i32>() + value_bytes(&parts(array).1),
-        ArrowType::Struct(_) => array.as_struct().columns().iter().map(|element| value_bytes(element)).sum(),
-        other => array.len() * other.primitive_width().unwrap_or(0),
+        ArrowType::BinaryView => {
+            array.as_binary_view().views()[rows].iter().map(|&view| overhead.string + view as u32 as usize).sum()
+        }
+        ArrowType::List(_) => {
+            let list = array.as_list::<i32>();
+            let items = list.offsets()[rows.start] as usize..list.offsets()[rows.end] as usize;
+            rows.len() * overhead.list + size(list.values(), items, overhead)
+        }
+        ArrowType::Struct(_) => array.as_struct().columns().iter().map(|it| size(it, rows.clone(), overhead)).sum(),
+        other => rows.len() * other.primitive_width().unwrap_or(0),
     }
+}
+
+/// The [`size`] of all rows, leaving out the views of strings.
+pub fn value_bytes(array: &dyn Array) -> usize {
+    size(array, 0..array.len(), Overhead { string: 0, list: size_of::<i32>() })
 }
 
 /// Replaces each array of numbers or strings, at any depth. `change` keeps an array's length.

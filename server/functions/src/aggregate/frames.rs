@@ -5,22 +5,21 @@
 use std::ops::Range;
 
 use arrow::{
-    array::{ArrayRef, UInt64Array},
-    compute::{concat, take},
+    array::{ArrayRef, UInt32Array},
+    compute::concat,
 };
-use rafthouse_types::{Result, bail};
+use rafthouse_types::{Result, nested};
 
 use super::{
     states::{Form, Plan, Rows, States},
     stored::by_group,
 };
+use crate::{copying::take, memory::admit};
 
 /// Frames up to this wide, on average, are each computed from their rows, which also sums floats in ClickHouse's order.
 const NARROW_ROWS: usize = 32;
 /// The rows that are copied at a time for that.
 const CHUNK_ROWS: usize = 1 << 16;
-/// The most that the results of one partition may take. `groupArray` of a running frame grows as the square.
-const MAX_RESULT_BYTES: usize = 2 << 30;
 
 /// One result for each frame.
 pub fn evaluate(plan: &Plan, args: &[ArrayRef], frames: &[Range<usize>]) -> Result<ArrayRef> {
@@ -30,7 +29,7 @@ pub fn evaluate(plan: &Plan, args: &[ArrayRef], frames: &[Range<usize>]) -> Resu
         if distinct.last() != Some(&frame) {
             distinct.push(frame);
         }
-        indexes.push(distinct.len() as u64 - 1);
+        indexes.push(distinct.len() as u32 - 1);
     }
     let is_narrow = distinct.iter().map(Range::len).sum::<usize>() <= NARROW_ROWS * frames.len();
     let results = match distinct.len() {
@@ -41,22 +40,7 @@ pub fn evaluate(plan: &Plan, args: &[ArrayRef], frames: &[Range<usize>]) -> Resu
     if distinct.len() == frames.len() {
         return Ok(results);
     }
-    if results.data_type().is_nested() {
-        check_size(
-            (results.get_buffer_memory_size() / distinct.len()).saturating_sub(1024).saturating_mul(frames.len()),
-        )?;
-    }
-    Ok(take(&results, &UInt64Array::from(indexes), None)?)
-}
-
-fn check_size(bytes: usize) -> Result<()> {
-    if bytes > MAX_RESULT_BYTES {
-        bail!(
-            MEMORY_LIMIT_EXCEEDED,
-            "A window function would give more than {MAX_RESULT_BYTES} bytes for one partition"
-        );
-    }
-    Ok(())
+    take(&results, &UInt32Array::from(indexes))
 }
 
 /// Results that arrive in pieces.
@@ -74,8 +58,9 @@ impl Pieces {
     }
 
     fn push(&mut self, piece: ArrayRef) -> Result<()> {
-        self.bytes += piece.to_data().get_slice_memory_size()?;
-        check_size(self.bytes)?;
+        // They are copied when they are joined. `groupArray` of a running frame grows as the square.
+        self.bytes += nested::value_bytes(&piece);
+        admit(self.bytes)?;
         self.small.push(piece);
         if self.small.len() == 1024 {
             self.joined.push(Self::join(&std::mem::take(&mut self.small))?);
@@ -95,12 +80,12 @@ pub fn separately(plan: &Plan, args: &[ArrayRef], mut frames: &[Range<usize>]) -
     while !frames.is_empty() {
         let (mut rows, mut groups, mut count) = (Vec::new(), Vec::new(), 0);
         while let Some(frame) = frames.get(count).filter(|_| rows.len() < CHUNK_ROWS) {
-            rows.extend(frame.start as u64..frame.end as u64);
+            rows.extend(frame.start as u32..frame.end as u32);
             groups.resize(rows.len(), count);
             count += 1;
         }
-        let rows = UInt64Array::from(rows);
-        let copies: Vec<_> = args.iter().map(|arg| Ok(take(arg, &rows, None)?)).collect::<Result<_>>()?;
+        let rows = UInt32Array::from(rows);
+        let copies: Vec<_> = args.iter().map(|arg| take(arg, &rows)).collect::<Result<_>>()?;
         pieces.push(by_group(plan, &copies, &groups, count)?)?;
         frames = &frames[count..];
     }
@@ -150,7 +135,7 @@ pub fn by_merging(plan: &Plan, args: &[ArrayRef], frames: &[Range<usize>]) -> Re
             carried.lift(&mut *front, frame.start - first)?.merge_into(&mut *results, index)?;
         }
         carried.lift(&mut *back, 0)?.merge_into(&mut *results, index)?;
-        check_size(results.heap_bytes())?;
+        admit(results.heap_bytes())?;
     }
     results.results(0..frames.len())
 }

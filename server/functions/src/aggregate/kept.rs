@@ -157,9 +157,16 @@ struct Values {
 
 /// The memory that a value owns.
 pub fn value_bytes(value: &Value) -> usize {
+    value_size(value, size_of::<Value>())
+}
+
+/// The bytes of a value's strings, and `item_bytes` for each item of its lists.
+pub fn value_size(value: &Value, item_bytes: usize) -> usize {
     match value {
         Value::String(bytes) => bytes.capacity(),
-        Value::List(items) => vector_bytes(items) + items.iter().map(value_bytes).sum::<usize>(),
+        Value::List(items) => {
+            items.iter().fold(items.capacity() * item_bytes, |sum, it| sum + value_size(it, item_bytes))
+        }
         _ => 0,
     }
 }

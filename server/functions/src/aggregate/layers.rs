@@ -11,9 +11,6 @@ use rafthouse_types::{DataType, Result, Value, bail, nested};
 use super::states::{Form, Plan, Rows, States};
 use crate::input::{Arg, check_length};
 
-/// A state can be far larger written than in memory, as that of `topK` of a million is. No memory pool counts these.
-const MAX_STATE_BATCH_BYTES: usize = 2 << 30;
-
 type Add = dyn Fn(&mut dyn States, &[ArrayRef], Rows) -> Result<()> + Send + Sync;
 type Results = dyn Fn(&mut dyn States, Range<usize>) -> Result<ArrayRef> + Send + Sync;
 
@@ -79,15 +76,10 @@ pub fn from_states(plan: Plan, form: Form) -> Plan {
 pub fn to_states(plan: Plan, form: Form, result: DataType) -> Plan {
     with_results(plan, result, move |inner, groups| {
         let (mut states, mut state) = (BinaryViewBuilder::with_capacity(groups.len()), Vec::new());
-        let mut batch_bytes = 0;
         for group in groups {
             state.clear();
             inner.write(group, form, &mut state)?;
             check_length(state.len())?;
-            batch_bytes += state.len();
-            if batch_bytes > MAX_STATE_BATCH_BYTES {
-                bail!(MEMORY_LIMIT_EXCEEDED, "One batch of states would take more than {MAX_STATE_BATCH_BYTES} bytes");
-            }
             states.try_append_value(&state)?;
         }
         Ok(Arc::new(states.finish()))

@@ -41,7 +41,7 @@ use rafthouse_types::{
 
 use self::{combinators::Aggregate, states::Plan, udaf::Udaf};
 pub use self::{
-    kept::value_bytes,
+    kept::{value_bytes, value_size},
     reduce::register as register_scalars,
     stored::{ColumnFunction, RunningGroups, StateMerger, check_aggregate_type},
     window::{WINDOWS, is_window_only, resolve_window},

@@ -9,6 +9,10 @@ use super::{
     Aggregate, layers,
     states::{Form, Plan, Rows, States},
 };
+use crate::memory::admit;
+
+/// The rows that states take between two looks at the memory.
+const CHUNK_ROWS: usize = 8_192;
 
 pub fn form_of(signature: &AggregateSignature) -> Form {
     Form::Stored { version: signature.version.unwrap_or(0) }
@@ -77,7 +81,10 @@ pub fn merger(signature: &AggregateSignature) -> Result<Plan> {
 /// Runs a plan outside a query: `groups` has the group of each row, and all are below `group_count`.
 pub fn by_group(plan: &Plan, args: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<ArrayRef> {
     let mut states = plan.start(group_count);
-    states.add(args, Rows::grouped(groups))?;
+    for (groups, start) in groups.chunks(CHUNK_ROWS).zip((0..).step_by(CHUNK_ROWS)) {
+        states.add(&Vec::from_iter(args.iter().map(|arg| arg.slice(start, groups.len()))), Rows::grouped(groups))?;
+        admit(0)?;
+    }
     states.results(0..group_count)
 }
 

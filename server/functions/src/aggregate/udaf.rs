@@ -19,7 +19,7 @@ use datafusion_expr::{
 };
 
 use super::states::{Plan, Rows, States};
-use crate::{input::Arg, to_datafusion};
+use crate::{input::Arg, memory::admit, to_datafusion};
 
 /// A function with its types and parameters bound. Its name spells them out, so it alone identifies the function.
 #[derive(Clone)]
@@ -110,9 +110,13 @@ pub struct Groups {
 }
 
 impl Groups {
-    fn resize(&mut self, count: usize) {
-        self.count = count;
-        self.states.resize(count);
+    /// Comes before each batch. An operator reserves memory only after all of its functions have taken the batch.
+    fn prepare(&mut self, count: usize) -> Result<()> {
+        if count != self.count {
+            self.count = count;
+            self.states.resize(count);
+        }
+        admit(0).map_err(to_datafusion)
     }
 
     /// Gives what `read` makes of so many groups, and then forgets them.
@@ -137,13 +141,13 @@ impl GroupsAccumulator for Groups {
         filter: Option<&BooleanArray>,
         group_count: usize,
     ) -> Result<()> {
-        self.resize(group_count);
+        self.prepare(group_count)?;
         let filter = filter.map(|filter| Arg(Arc::new(filter.clone())).is_true(groups.len()));
         Rows::grouped(groups).passing(filter, |rows| self.states.add(args, rows)).map_err(to_datafusion)
     }
 
     fn merge_batch(&mut self, partials: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()> {
-        self.resize(group_count);
+        self.prepare(group_count)?;
         self.states.merge(partials, Rows::grouped(groups)).map_err(to_datafusion)
     }
 
@@ -168,10 +172,12 @@ impl GroupsAccumulator for Groups {
 
 impl Accumulator for Groups {
     fn update_batch(&mut self, args: &[ArrayRef]) -> Result<()> {
+        self.prepare(1)?;
         self.states.add(args, Rows::ungrouped(args[0].len())).map_err(to_datafusion)
     }
 
     fn merge_batch(&mut self, partials: &[ArrayRef]) -> Result<()> {
+        self.prepare(1)?;
         self.states.merge(partials, Rows::ungrouped(partials[0].len())).map_err(to_datafusion)
     }
 

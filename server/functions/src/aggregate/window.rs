@@ -10,7 +10,6 @@ use std::{
 
 use arrow::{
     array::ArrayRef,
-    compute::interleave,
     datatypes::{DataType as ArrowType, FieldRef},
 };
 use datafusion_common::Result as DataFusionResult;
@@ -24,7 +23,9 @@ use super::{Aggregate, Plan, bind, frames, is_aggregate};
 use crate::{
     Context, Typed,
     call::types,
-    cast, common_supertype, number,
+    cast, common_supertype,
+    copying::interleave,
+    number,
     parameter::{self, ANY, Parameter},
     registry::{Family, Registry},
     to_datafusion,
@@ -172,7 +173,7 @@ impl Udwf {
             };
             other.filter(|other| frame.contains(other)).map_or((1, row), |other| (0, other))
         };
-        Ok(interleave(&[&args[0], &args[2]], &offsets.iter().enumerate().map(source).collect::<Vec<_>>())?)
+        interleave(&[&args[0], &args[2]], &offsets.iter().enumerate().map(source).collect::<Vec<_>>())
     }
 }
 

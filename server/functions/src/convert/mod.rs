@@ -250,7 +250,6 @@ impl Rows<'_> {
     /// `write` appends the bytes of a row that is not NULL to an empty buffer.
     fn strings(mut self, write: impl Fn(usize, &mut Vec<u8>) -> Outcome<()>) -> Result<ArrayRef> {
         let (mut strings, mut buffer) = (BinaryViewBuilder::with_capacity(self.source.len()), Vec::new());
-        let mut batch_bytes = 0;
         for row in 0..self.source.len() {
             buffer.clear();
             if self.source.is_valid(row)
@@ -258,8 +257,7 @@ impl Rows<'_> {
             {
                 self.fail(row, code)?;
             }
-            batch_bytes += buffer.len();
-            crate::input::check_batch_length(batch_bytes)?;
+            crate::memory::admit(buffer.len())?;
             strings.try_append_value(&buffer)?;
         }
         set_nulls(Arc::new(strings.finish()), self.nulls())

@@ -79,8 +79,8 @@ fn split_branches(name: &str, mut args: Vec<Typed>) -> Result<(Vec<Typed>, Vec<T
 
 /// `branches` has one more element than `whens`: the ELSE.
 fn lazy_case(operand: Option<Expr>, whens: Vec<Expr>, mut branches: Vec<Typed>, result: DataType) -> Typed {
-    let otherwise = branches.pop().map(|branch| Box::new(branch.expr));
-    let pairs = whens.into_iter().zip(branches).map(|(when, then)| (Box::new(when), Box::new(then.expr)));
+    let otherwise = branches.pop().map(|branch| Box::new(branch.into_column()));
+    let pairs = whens.into_iter().zip(branches).map(|(when, then)| (Box::new(when), Box::new(then.into_column())));
     Typed::new(Expr::Case(Case::new(operand.map(Box::new), pairs.collect(), otherwise)), result)
 }
 

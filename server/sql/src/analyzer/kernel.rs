@@ -13,7 +13,7 @@ use datafusion::common::Result as PlanResult;
 use datafusion::logical_expr::{
     ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use rafthouse_functions::{Typed, filler, to_datafusion};
+use rafthouse_functions::{Typed, column_of, filler, to_datafusion};
 use rafthouse_types::{DataType, Result, nested};
 
 use crate::parser::unsupported;
@@ -145,8 +145,8 @@ impl ScalarUDFImpl for Kernel {
     }
 
     fn invoke_with_args(&self, mut call: ScalarFunctionArgs) -> PlanResult<ColumnarValue> {
-        let argument = call.args.remove(0).into_array(call.number_rows)?;
-        (self.run)(argument).map(ColumnarValue::Array).map_err(to_datafusion)
+        let argument = column_of(call.args.remove(0), call.number_rows);
+        argument.and_then(&self.run).map(ColumnarValue::Array).map_err(to_datafusion)
     }
 }
 

@@ -11,7 +11,7 @@ use super::kernel;
 use super::terms::{Kind, Over, Term, TermId, Terms};
 use crate::parser::Literal;
 
-/// The most bytes of constants that a statement may hold. They are computed in analysis, where no memory pool counts.
+/// The most bytes of constants that a statement may hold. Their items may be too small for its account to see.
 const MAX_CONSTANT_BYTES: usize = 1 << 30;
 
 /// The name of a value whose step has not been laid out yet. No field or parameter has it.

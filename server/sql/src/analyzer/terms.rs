@@ -148,7 +148,11 @@ impl Terms {
         self.entries.push((Arc::clone(&term), self.deduce(id, &term)));
         // `now()` is a constant, and `rand()` is not.
         if matches!(&term.kind, Kind::Call(name) if !is_deterministic(name)) {
-            self.entries[id.0].1.is_volatile |= self.lower(id).is_ok_and(|typed| typed.expr.is_volatile());
+            self.entries[id.0].1.is_volatile |= match self.lower(id) {
+                Ok(typed) => typed.expr.is_volatile(),
+                // Other queries may have given memory back by the next try.
+                Err(error) => error.code == rafthouse_types::Code::MEMORY_LIMIT_EXCEEDED,
+            };
         }
         id
     }
@@ -325,10 +329,7 @@ impl Terms {
 
 /// What a mention of a computed constant costs: a string or a list is copied, but not parsed or resolved again.
 fn elements(value: &Value) -> usize {
-    fn bytes(value: &Value) -> usize {
-        value.as_list().map_or(value.as_bytes().map_or(1, <[u8]>::len), |items| items.iter().map(bytes).sum())
-    }
-    crate::parser::text_elements(bytes(value))
+    crate::parser::text_elements(rafthouse_functions::value_size(value, 1))
 }
 
 /// How many types a type is made of, itself included, and in how many levels.

@@ -82,6 +82,7 @@ impl Processes {
             return;
         }
         process.ended.cancel();
+        process.progress.account.close();
         state.running.remove(&process.query_id);
         let counts = process.progress.counts();
         state.tally.queries += 1;

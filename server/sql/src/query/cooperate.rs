@@ -1,4 +1,4 @@
-//! Lets a query be stopped inside a join.
+//! Lets a query be stopped inside a join, and wherever it runs out of memory: see [`GateExec`].
 //!
 //! A task can be dropped only where it waits, and in most plans that is in the scan. But one batch of a scan can
 //! keep a join busy for hours. So what multiplies rows gives way as it yields them. A join whose condition rejects
@@ -11,28 +11,27 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::utils::JoinFilter;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, NestedLoopJoinExecBuilder};
+use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 use rafthouse_functions::to_datafusion;
 
+use super::gate::GateExec;
 use crate::process::{Process, cancelled};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// The last change to a plan before it runs.
 pub fn cooperate(plan: Plan, process: &Arc<Process>) -> Result<Plan> {
-    let change = |plan: Plan| {
-        if plan.children().len() < 2 {
-            return Ok(Transformed::no(plan));
-        }
-        Ok(Transformed::yes(Arc::new(CooperativeExec::new(guard_condition(plan, process)?)) as Plan))
-    };
-    plan.transform_up(change).data()
+    let inputs = plan.children().into_iter().map(|input| cooperate(input.clone(), process)).collect::<Result<_>>()?;
+    let mut plan = replace_children_if_necessary(plan, inputs)?;
+    if plan.children().len() > 1 {
+        plan = Arc::new(CooperativeExec::new(guard_condition(plan, process)?));
+    }
+    Ok(Arc::new(GateExec(plan)))
 }
 
 fn guard_condition(plan: Plan, process: &Arc<Process>) -> Result<Plan> {

@@ -1,13 +1,27 @@
-//! Limits on the memory that sorts, aggregations and joins hold. They spill to disk at a limit, and fail if they cannot.
+//! Holds a query to its memory.
+//!
+//! What the query allocates is counted in its [`Account`], and past the limit it fails. Before that, sorts,
+//! aggregations and joins reserve what they hold in a [`QueryPool`], whose refusal makes them spill if they can.
 
+use std::any::Any;
+use std::future::poll_fn;
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, fs};
 
+use datafusion::common::runtime::{JoinSetTracer, set_join_set_tracer};
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use rafthouse_functions::memory::Account;
 
 use crate::progress::Progress;
+
+/// An operator that holds less gains little by spilling.
+const SPILL_BYTES_MIN: usize = 8 << 20;
 
 /// What all queries together may hold: half of the memory, leaving the rest to inserts, merges and the keeper.
 pub fn node_limit() -> usize {
@@ -22,6 +36,37 @@ pub fn node_limit() -> usize {
     groups.filter_map(|group| limit(group)?.trim().parse().ok()).fold(physical, usize::min) / 2
 }
 
+/// Counts in `account` what `work` allocates, on whichever thread it is polled.
+pub async fn counted<T>(account: Arc<Account>, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    poll_fn(|context| account.enter(|| work.as_mut().poll(context))).await
+}
+
+/// Makes each task that an operator starts count for the operator's query.
+pub fn count_spawned_tasks() {
+    type Outcome = Box<dyn Any + Send>;
+    struct Heir;
+
+    impl JoinSetTracer for Heir {
+        fn trace_future(&self, work: BoxFuture<'static, Outcome>) -> BoxFuture<'static, Outcome> {
+            match Account::current() {
+                Some(account) => counted(account, work).boxed(),
+                None => work,
+            }
+        }
+
+        fn trace_block(&self, work: Box<dyn FnOnce() -> Outcome + Send>) -> Box<dyn FnOnce() -> Outcome + Send> {
+            match Account::current() {
+                Some(account) => Box::new(move || account.enter(work)),
+                None => work,
+            }
+        }
+    }
+
+    // It fails only if another engine of this process has set it.
+    let _ = set_join_set_tracer(&Heir);
+}
+
 /// One query's share of the node's pool.
 #[derive(Debug)]
 pub struct QueryPool {
@@ -29,12 +74,13 @@ pub struct QueryPool {
     limit: usize,
     /// Counts for all of a statement's subqueries together.
     progress: Arc<Progress>,
+    spillable: AtomicUsize,
 }
 
 impl QueryPool {
     /// A `limit` of 0 leaves only the node's.
     pub fn new(node: Arc<dyn MemoryPool>, limit: usize, progress: Arc<Progress>) -> Self {
-        Self { node, limit: if limit == 0 { usize::MAX } else { limit }, progress }
+        Self { node, limit: if limit == 0 { usize::MAX } else { limit }, progress, spillable: AtomicUsize::new(0) }
     }
 
     /// The lower of the query's and the node's.
@@ -42,6 +88,20 @@ impl QueryPool {
         match self.node.memory_limit() {
             MemoryLimit::Finite(node) => self.limit.min(node),
             _ => self.limit,
+        }
+    }
+
+    /// Spilling sorts a copy of what is held, so it must begin while there is room for one.
+    fn should_spill(&self, reservation: &MemoryReservation, additional: usize) -> bool {
+        reservation.consumer().can_spill()
+            && reservation.size() >= SPILL_BYTES_MIN
+            && self.spillable.load(Ordering::Relaxed) + additional > self.progress.account.room()
+    }
+
+    fn note_growth(&self, reservation: &MemoryReservation, additional: usize, held: usize) {
+        self.progress.note_peak_memory(held);
+        if reservation.consumer().can_spill() {
+            self.spillable.fetch_add(additional, Ordering::Relaxed);
         }
     }
 }
@@ -60,12 +120,15 @@ impl MemoryPool for QueryPool {
     }
 
     fn grow(&self, reservation: &MemoryReservation, additional: usize) {
-        self.progress.note_peak_memory(self.progress.hold_memory(additional));
+        self.note_growth(reservation, additional, self.progress.hold_memory(additional));
         self.node.grow(reservation, additional);
     }
 
     fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
         self.progress.release_memory(shrink);
+        if reservation.consumer().can_spill() {
+            self.spillable.fetch_sub(shrink, Ordering::Relaxed);
+        }
         self.node.shrink(reservation, shrink);
     }
 
@@ -73,18 +136,22 @@ impl MemoryPool for QueryPool {
         let wanted = self.progress.hold_memory(additional);
         let granted = if wanted > self.limit {
             Err(DataFusionError::ResourcesExhausted(format!("The query would use {wanted} bytes, and {self}")))
+        } else if self.should_spill(reservation, additional) {
+            Err(DataFusionError::ResourcesExhausted(format!(
+                "The query would use {wanted} bytes, and as much to spill"
+            )))
         } else {
             self.node.try_grow(reservation, additional)
         };
         match granted {
-            Ok(()) => self.progress.note_peak_memory(wanted),
+            Ok(()) => self.note_growth(reservation, additional, wanted),
             Err(_) => self.progress.release_memory(additional),
         }
         granted
     }
 
     fn reserved(&self) -> usize {
-        self.progress.memory()
+        self.progress.reserved_memory()
     }
 
     fn memory_limit(&self) -> MemoryLimit {

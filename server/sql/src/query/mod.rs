@@ -4,6 +4,7 @@ mod batch_size;
 mod build;
 mod cooperate;
 mod distribute;
+mod gate;
 mod memory;
 mod operators;
 mod planner;
@@ -23,6 +24,7 @@ use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_plan::{displayable, execute_stream};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use rafthouse_functions::memory::{NodeAccount, admit};
 use rafthouse_functions::{from_datafusion, to_datafusion};
 use rafthouse_types::{Column, Result, error};
 use tokio::runtime::{self, Runtime};
@@ -33,6 +35,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) use self::build::build;
 use self::cooperate::cooperate;
 pub use self::memory::node_limit;
+pub(crate) use self::operators::BATCH_ROWS;
 use self::operators::Operator;
 use self::planner::Planner;
 pub(crate) use self::planner::optimize;
@@ -67,6 +70,7 @@ pub struct Rows {
 }
 
 pub struct Executor {
+    pub account: Arc<NodeAccount>,
     planner: Planner,
     /// Taken only when dropped.
     runtime: Option<Runtime>,
@@ -79,7 +83,9 @@ impl Executor {
             fs::remove_dir_all(spill_dir)?;
         }
         fs::create_dir_all(spill_dir)?;
-        let planner = Planner::new(spill_dir, memory.unwrap_or_else(memory::node_limit)).map_err(from_datafusion)?;
+        let memory = memory.unwrap_or_else(node_limit);
+        memory::count_spawned_tasks();
+        let planner = Planner::new(spill_dir, memory).map_err(from_datafusion)?;
         let runtime = runtime::Builder::new_multi_thread()
             .worker_threads(threads)
             .thread_name("query")
@@ -87,7 +93,7 @@ impl Executor {
             .max_blocking_threads(BLOCKING_THREADS_MAX)
             .enable_time()
             .build()?;
-        Ok(Self { planner, runtime: Some(runtime) })
+        Ok(Self { account: Arc::new(NodeAccount::new(memory)), planner, runtime: Some(runtime) })
     }
 }
 
@@ -137,7 +143,8 @@ pub fn spawn<T: Send + 'static, W: Future<Output = Result<T>> + Send + 'static>(
     work: W,
 ) -> impl Future<Output = Result<T>> + use<T, W> {
     let runtime = scope.engine.executor.runtime.as_ref().expect("present until dropped");
-    let task = AbortOnDropHandle::new(runtime.spawn(without_panic(work)));
+    let task =
+        AbortOnDropHandle::new(runtime.spawn(memory::counted(scope.progress.account.clone(), without_panic(work))));
     async move { task.await.unwrap_or_else(|_| Err(shutting_down())) }
 }
 
@@ -165,6 +172,7 @@ async fn collect(scope: &Scope, operator: Operator) -> Result<Collected> {
         reservation.try_grow(logical_size(&batch) as usize).map_err(from_datafusion)?;
         batches.push(batch);
     }
+    admit(reservation.size())?;
     Ok(Collected { rows: concat_batches(&stream.schema(), &batches)?, reservation })
 }
 
@@ -184,8 +192,9 @@ async fn run(
             None => None,
         };
         let batches = start(&scope, operator)?;
+        let label_bytes = batch_size::label_bytes(&columns);
         let _ = planned.send(columns);
-        forward(batches, &sender, scope.settings.send_timeout).await.map_err(from_datafusion)?;
+        forward(batches, &sender, label_bytes, scope.settings.send_timeout).await.map_err(from_datafusion)?;
         if let Some(rows) = before_limit.get() {
             scope.progress.set_rows_before_limit(rows.load(Ordering::Relaxed));
         }
@@ -209,10 +218,11 @@ async fn run(
 async fn forward(
     mut batches: SendableRecordBatchStream,
     sender: &mpsc::Sender<RecordBatch>,
+    label_bytes: usize,
     patience: Duration,
 ) -> datafusion::common::Result<()> {
     while let Some(batch) = batches.try_next().await? {
-        for piece in batch_size::printable(batch) {
+        for piece in batch_size::printable(batch, label_bytes) {
             match sender.send_timeout(piece, patience).await {
                 Ok(()) => {}
                 Err(SendTimeoutError::Closed(_)) => return Ok(()),

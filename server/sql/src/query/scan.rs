@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::{DataType as ArrowType, SchemaRef};
+use arrow::array::{Array, RecordBatch};
+use arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, Statistics};
@@ -17,13 +17,11 @@ use datafusion::physical_expr::{EquivalenceProperties, Partitioning, PhysicalExp
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, StatisticsArgs};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use rafthouse_functions::to_datafusion;
-use rafthouse_types::nested;
+use rafthouse_types::nested::{self, Overhead};
 
-use super::batch_size::slices;
-use super::operators::BATCH_ROWS;
 use crate::request::Batches;
 use crate::scope::Scope;
 
@@ -100,12 +98,9 @@ impl ExecutionPlan for ScanExec {
         Ok(self)
     }
 
-    fn execute(&self, _: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(&self, _: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let (tasks, scope) = (self.tasks.clone(), self.scope.clone());
         let batches = stream::iter(std::iter::from_fn(move || tasks.lock().pop_front())).flatten();
-        // A table's batches stay as they are, unless the plan asks for fewer rows than usual.
-        let rows = Some(context.session_config().batch_size()).filter(|&rows| rows < BATCH_ROWS).unwrap_or(usize::MAX);
-        let batches = batches.map_ok(move |batch| stream::iter(slices(batch, rows).map(Ok))).try_flatten();
         let batches = batches.enumerate().then(move |(index, batch)| {
             if let Ok(batch) = &batch {
                 scope.progress.add_read(batch.num_rows() as u64, logical_size(batch));
@@ -147,15 +142,9 @@ impl DisplayAs for ScanExec {
 /// flag byte.
 pub fn logical_size(batch: &RecordBatch) -> u64 {
     let columns = batch.columns().iter().zip(batch.schema_ref().fields());
-    let sizes = columns.map(|(array, field)| values_size(array) + array.len() * usize::from(field.is_nullable()));
+    let sizes = columns.map(|(array, field)| {
+        nested::size(array, 0..array.len(), Overhead { string: 8, list: 8 })
+            + array.len() * usize::from(field.is_nullable())
+    });
     sizes.sum::<usize>() as u64
-}
-
-fn values_size(array: &dyn Array) -> usize {
-    match array.data_type() {
-        ArrowType::BinaryView => array.as_binary_view().lengths().map(|length| length as usize + 8).sum(),
-        ArrowType::List(_) => 8 * array.len() + values_size(&nested::parts(array).1),
-        ArrowType::Struct(_) => array.as_struct().columns().iter().map(|element| values_size(element)).sum(),
-        other => array.len() * other.primitive_width().unwrap_or(0),
-    }
 }

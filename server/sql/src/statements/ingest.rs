@@ -50,7 +50,8 @@ impl Ingest {
         if let Identity::Content(content) = &mut self.identity {
             content.update(rows)?;
         }
-        let batch = self.filler.fill(self.table.defaults()?, rows, self.scope.table_context())?;
+        let fill = || self.filler.fill(self.table.defaults()?, rows, self.scope.table_context());
+        let batch = self.scope.progress.counting(fill)?;
         self.sinks.push(batch)
     }
 

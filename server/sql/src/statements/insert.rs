@@ -146,7 +146,7 @@ fn evaluator(scope: &Arc<Scope>) -> Evaluator {
     let scope = scope.clone();
     Arc::new(move |text| {
         let expr = parse_expression_with(text, Some(scope.settings.parameters()))?;
-        let typed = analyze_expression(&expr, &[], &scope.context)?.typed;
+        let typed = scope.progress.counting(|| analyze_expression(&expr, &[], &scope.context))?.typed;
         let value = match typed.constant {
             Some(value) => value,
             None => Value::from_array(&Program::compile(&typed, &[])?.run(Vec::new(), 1)?, 0),

@@ -9,10 +9,8 @@ use futures::{StreamExt, stream};
 use rafthouse_types::{Column, DataType, Result, Value, bail, error};
 
 use super::{Read, Storage};
-use crate::query::ScanExec;
+use crate::query::{BATCH_ROWS, ScanExec};
 use rafthouse_functions::batch_of;
-
-const BATCH_ROWS: u64 = 8_192;
 
 static COLUMNS: LazyLock<[Column; 1]> = LazyLock::new(|| [Column::new("number", DataType::UInt64)]);
 
@@ -57,8 +55,8 @@ impl Storage for Numbers {
     async fn read(&self, read: Read<'_>) -> Result<Arc<dyn ExecutionPlan>> {
         let Self { start, rows, step } = *self;
         let schema = read.schema.clone();
-        let batches = (0..rows).step_by(BATCH_ROWS as usize).map(move |done| {
-            let count = (rows - done).min(BATCH_ROWS);
+        let batches = (0..rows).step_by(BATCH_ROWS).map(move |done| {
+            let count = (rows - done).min(BATCH_ROWS as u64);
             let numbers = (done..done + count).map(|row| start.wrapping_add(row * step));
             let column = |_| Arc::new(UInt64Array::from_iter_values(numbers.clone())) as ArrayRef;
             batch_of(schema.clone(), schema.fields().iter().map(column).collect(), count as usize)

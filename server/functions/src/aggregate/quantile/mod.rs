@@ -93,6 +93,7 @@ impl Levels {
 
     /// `quantile` gives a state's value at a level, or `None` if the state is empty. A float is cut to the type.
     fn results<S>(&self, states: &mut [S], quantile: impl Fn(&mut S, f64) -> Option<Value>) -> Result<ArrayRef> {
+        crate::memory::admit(states.len() * self.levels.len() * size_of::<Value>())?;
         let mut values = Vec::with_capacity(states.len() * self.levels.len());
         for state in states.iter_mut() {
             values.extend(self.levels.iter().map(|&level| match quantile(state, level) {

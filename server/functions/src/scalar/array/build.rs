@@ -125,7 +125,7 @@ fn ranges(input: &Input, item: &ArrowType) -> Result<ArrayRef> {
             bail!(ARGUMENT_OUT_OF_BOUND, "The step of function range is zero");
         }
         let length = ((end - start + step - step.signum()) / step).clamp(0, usize::MAX as i128) as usize;
-        check_items(items.len().saturating_add(length))?;
+        check_items(items.len(), length, size_of::<i64>())?;
         items.extend((0..length as i64).map(|index| (start as i64).wrapping_add(index.wrapping_mul(step as i64))));
         lengths.push(length);
     }

@@ -230,7 +230,7 @@ fn build(
     call.returns(data_type.clone(), move |input| {
         let (lookup, mut reader) = (Lookup::new(input, ignored), Reader::new(zone));
         let mut column = ColumnBuilder::new(&data_type);
-        reader.charge(input.rows.saturating_mul(typed::least_bytes(&data_type)))?;
+        crate::memory::admit(input.rows.saturating_mul(typed::least_bytes(&data_type)))?;
         for row in 0..input.rows {
             if !lookup.find(row).map_or(Ok(false), |(_, value)| push(&mut reader, value, &mut column))? {
                 column.truncate(row);

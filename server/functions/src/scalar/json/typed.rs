@@ -6,7 +6,7 @@ use rafthouse_types::{
 };
 
 use super::document::{Json, Kind};
-use crate::{input::check_batch_length, number};
+use crate::{memory::admit, number};
 
 pub fn cannot_be_read(data_type: &DataType) -> bool {
     match data_type {
@@ -48,18 +48,11 @@ pub fn float(value: Kind) -> Option<f64> {
 pub struct Reader {
     dates: TextInput,
     scratch: Vec<u8>,
-    bytes: usize,
 }
 
 impl Reader {
     pub fn new(zone: TimeZone) -> Self {
-        Self { dates: TextInput { zone, dates: DateTimeInput::BestEffort }, scratch: Vec::new(), bytes: 0 }
-    }
-
-    /// Counts bytes against the limit for a batch.
-    pub fn charge(&mut self, bytes: usize) -> Result<()> {
-        self.bytes = self.bytes.saturating_add(bytes);
-        check_batch_length(self.bytes)
+        Self { dates: TextInput { zone, dates: DateTimeInput::BestEffort }, scratch: Vec::new() }
     }
 
     /// It recurses as deep as the type is.
@@ -73,7 +66,7 @@ impl Reader {
             (DataType::Array(_) | DataType::Nested(_), Kind::Array) => {
                 let (mut any_suited, item_bytes) = (false, least_bytes(column.items().data_type()));
                 for item in value.items() {
-                    self.charge(item_bytes)?;
+                    admit(item_bytes)?;
                     any_suited |= self.push_or_default(item, column.items())?;
                 }
                 column.end_list()?;
@@ -124,7 +117,7 @@ impl Reader {
         let pairs = column.items();
         for (key, value) in object.members() {
             let rows = pairs.len();
-            self.charge(least_bytes(pairs.data_type()))?;
+            admit(least_bytes(pairs.data_type()))?;
             self.push_text(&key.text(), &mut pairs.elements()[0]);
             if self.push_or_default(value, &mut pairs.elements()[1])? || keep_all {
                 pairs.end_tuple();

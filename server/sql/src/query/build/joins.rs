@@ -16,6 +16,7 @@ use rafthouse_types::{DataType, Result, bail};
 
 use super::Builder;
 use super::join_order::{self, Inputs};
+use super::packed::Packed;
 use super::repeats::cross_join;
 use super::sifting::sift;
 use super::stream::{Compiler, Size, Stream};
@@ -251,7 +252,11 @@ impl Builder<'_> {
             let [held, probing] = pair.sides;
             pair.sides = [self.weighed(held, &mut weights)?, self.weighed(probing, &mut weights)?];
         }
-        let (filter, on) = (self.join_filter(&pair, &weights)?, pair.on());
+        let (tested, [held, probing]) = (self.terms.fields(&pair.others), pair.sides);
+        let (held, of_held) = self.pack(held, |field| tested.contains(field))?;
+        let (probing, of_probing) = self.pack(probing, |field| tested.contains(field))?;
+        pair.sides = [held, probing];
+        let (filter, on) = (self.join_filter(&pair, &weights, &[of_held, of_probing].concat())?, pair.on());
         let [held, probing] = pair.sides;
         let mut fields = match join_type {
             JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark => held.fields,
@@ -280,20 +285,24 @@ impl Builder<'_> {
         Ok(Stream { operator, fields, size })
     }
 
-    fn join_filter(&mut self, pair: &Pair, weights: &[TermId]) -> Result<Option<JoinFilter>> {
+    fn join_filter(&mut self, pair: &Pair, weights: &[TermId], packed: &[Packed]) -> Result<Option<JoinFilter>> {
         if pair.others.is_empty() && weights.is_empty() {
             return Ok(None);
         }
-        let condition = self.bounded_condition(&pair.others, weights)?;
+        let condition = self.bounded_condition(&pair.others, weights)?.into_predicate()?;
+        let condition = self.reading_packed(condition, packed)?;
         let read = self.terms.fields(&[&pair.others, weights].concat());
+        let is_read = |field: &TermId| {
+            packed.iter().any(|it| it.strings == *field) || read.contains(field) && !self.has_arrays(*field)
+        };
         let [left, right] = [0, 1].map(|side| {
             let fields = pair.sides[side].fields.iter().enumerate();
-            fields.filter(|(_, field)| read.contains(field)).map(|(position, _)| position).collect::<Vec<_>>()
+            fields.filter(|(_, field)| is_read(field)).map(|(position, _)| position).collect::<Vec<_>>()
         });
         let columns = |side: usize, positions: &[usize]| pair.sides[side].operator.schema().project(positions);
         let columns = [columns(0, &left)?, columns(1, &right)?].map(|schema| schema.fields().to_vec()).concat();
         let schema = Arc::new(Schema::new(columns));
-        let predicate = Compiler::new(schema.clone())?.compile(&condition.into_predicate()?)?;
+        let predicate = Compiler::new(schema.clone())?.compile(&condition)?;
         Ok(Some(JoinFilter::new(predicate, JoinFilter::build_column_indices(left, right), schema)))
     }
 
@@ -360,20 +369,23 @@ impl Builder<'_> {
             let last = key(&closest[0], matches!(comparison, Comparison::Lt | Comparison::LtEq));
             stream.sorted(&pair.keys.iter().map(|both| key(both, false)).chain([last]).collect::<Vec<_>>(), None)
         });
+        let (compared, [left, right]) = ([pair.keys_of(1), vec![closest[0][1]]].concat(), pair.sides);
+        let (right, packed) = self.pack(right, |field| !compared.contains(field))?;
+        pair.sides = [left, self.extend(right, Vec::new(), |field| packed.iter().all(|it| it.field != *field))?];
         let (on, [left, right]) = (pair.on(), pair.sides);
         let [own, other] = closest[0];
         let closest =
             AsOfMatchExpr::new(left.column(left.position(own)), comparison, right.column(right.position(other)));
         let operator =
             AsOfJoinExec::try_new(left.operator, right.operator, on, closest, None).map_err(from_datafusion)?;
-        let joined =
+        let mut joined =
             Stream { operator: Arc::new(operator), fields: [left.fields, right.fields].concat(), size: left.size };
-        if kind == JoinKind::Left {
-            return Ok(joined);
+        if kind != JoinKind::Left {
+            let is_matched = joined.compiler()?.compile(&reference(&self.name(other)).is_not_null())?;
+            joined.operator = Arc::new(FilterExec::try_new(is_matched, joined.operator).map_err(from_datafusion)?);
         }
-        let is_matched = joined.compiler()?.compile(&reference(&self.name(other)).is_not_null())?;
-        let operator = FilterExec::try_new(is_matched, joined.operator);
-        Ok(Stream { operator: Arc::new(operator.map_err(from_datafusion)?), ..joined })
+        let arrays = packed.iter().map(|&it| Ok((it.field, self.unpacked(it)?))).collect::<Result<_>>()?;
+        self.extend(joined, arrays, |field| packed.iter().all(|it| it.strings != *field))
     }
 }
 

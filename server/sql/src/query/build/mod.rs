@@ -3,6 +3,7 @@
 mod aggregate;
 mod join_order;
 mod joins;
+mod packed;
 mod repeats;
 mod rows;
 mod sets;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::RecordBatch;
-use rafthouse_functions::{MAX_COPIED_BYTES, row_bytes};
-use rafthouse_types::{Result, bail};
+use rafthouse_functions::memory::admit;
+use rafthouse_functions::row_bytes;
+use rafthouse_types::Result;
 
 use super::{BATCH_BYTES, BATCH_ROWS, Transform};
 
@@ -57,12 +58,7 @@ impl Matches {
             *self = Self::default();
         }
         (self.rows, self.bytes) = (self.rows + 1, self.bytes + bytes);
-        if self.bytes > MAX_COPIED_BYTES as u64 {
-            bail!(
-                MEMORY_LIMIT_EXCEEDED,
-                "A join would copy more than {MAX_COPIED_BYTES} bytes of arrays for one batch of rows"
-            );
-        }
-        Ok(())
+        // The join copies them once more, to fill its batches.
+        admit(2 * self.bytes as usize)
     }
 }
