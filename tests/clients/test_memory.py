@@ -45,6 +45,14 @@ def test_past_the_nodes_memory_a_query_spills_or_fails(small_node):
     assert_spills_or_fails(small_node)
 
 
+def test_a_sort_of_several_streams_spills(node, table):
+    node.query(f"CREATE TABLE {table} (n UInt64) ENGINE = MergeTree ORDER BY n")
+    for _ in range(2):
+        node.query(f"INSERT INTO {table} SELECT * FROM numbers(70000)")
+    sql = f"SELECT n, toString(n) || repeat('x', 150) FROM {table} ORDER BY intHash64(n) FORMAT Null"
+    assert node.post(sql, max_memory_usage=30_000_000).summary["result_rows"] == 140_000
+
+
 def many(expression, count):
     return ", ".join(expression.format(index) for index in range(count))
 

@@ -106,6 +106,12 @@ impl QueryPool {
     }
 }
 
+/// Sorts that have spilled reserve all there is to merge their files, and would leave nothing for the merge of their
+/// streams. That holds only a few batches of each, which the query's account counts anyway.
+fn is_exempt(reservation: &MemoryReservation) -> bool {
+    reservation.consumer().name().starts_with("SortPreservingMergeExec")
+}
+
 impl MemoryPool for QueryPool {
     fn name(&self) -> &str {
         "query"
@@ -120,11 +126,17 @@ impl MemoryPool for QueryPool {
     }
 
     fn grow(&self, reservation: &MemoryReservation, additional: usize) {
+        if is_exempt(reservation) {
+            return;
+        }
         self.note_growth(reservation, additional, self.progress.hold_memory(additional));
         self.node.grow(reservation, additional);
     }
 
     fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
+        if is_exempt(reservation) {
+            return;
+        }
         self.progress.release_memory(shrink);
         if reservation.consumer().can_spill() {
             self.spillable.fetch_sub(shrink, Ordering::Relaxed);
@@ -133,6 +145,9 @@ impl MemoryPool for QueryPool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
+        if is_exempt(reservation) {
+            return Ok(());
+        }
         let wanted = self.progress.hold_memory(additional);
         let granted = if wanted > self.limit {
             Err(DataFusionError::ResourcesExhausted(format!("The query would use {wanted} bytes, and {self}")))
