@@ -121,6 +121,15 @@ pub struct TableFlags {
     /// The time zone of a new cluster, such as Europe/Lisbon [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = parse_time_zone)]
     pub time_zone: Option<String>,
+    /// Another disk for tables' parts, or limits for `default`. Options: max_size_bytes, keep_free_space_bytes
+    #[arg(long, value_name = "NAME=DIR[,OPTION=SIZE...]")]
+    pub disk: Vec<String>,
+    /// A set of disks. Option: max_data_part_size_bytes
+    #[arg(long, value_name = "NAME=DISK[+DISK...][,OPTION=SIZE]")]
+    pub volume: Vec<String>,
+    /// Volumes or lone disks, fastest first, for a table's SETTINGS storage_policy. Option: move_factor
+    #[arg(long, value_name = "NAME=VOLUME[+VOLUME...][,OPTION=SHARE]")]
+    pub storage_policy: Vec<String>,
 }
 
 fn parse_name(name: &str) -> Result<String, String> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use rafthouse_common::durable::{self, DirectoryLock};
 use rafthouse_keeper::{Config, Environment, Keeper, Order};
 use rafthouse_replication::{Cluster, ClusterConfig};
-use rafthouse_sql::Engine;
+use rafthouse_sql::{DiskFlags, Disks, Engine};
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -116,14 +116,15 @@ impl Node {
         let keeper = Keeper::start(config, environment.clone()).await.context("cannot start the keeper")?;
         // Only now, so that a start that fails on a port in use fixes no name.
         identity.store(&flags.data_dir)?;
-        let Some((TableFlags { tcp_port, query_memory_mib, time_zone, .. }, shard)) = tables.zip(identity.shard) else {
-            return Ok(Self { keeper, tables: None });
-        };
+        let Some((tables, shard)) = tables.zip(identity.shard) else { return Ok(Self { keeper, tables: None }) };
+        let disks = DiskFlags { disks: tables.disk, volumes: tables.volume, policies: tables.storage_policy };
+        let disks = Disks::open(&flags.data_dir, &disks).context("cannot use the disks")?;
+        let TableFlags { tcp_port, query_memory_mib, time_zone, .. } = tables;
         let (data_dir, name, host) = (flags.data_dir.clone(), identity.name.clone(), LOOPBACK.into());
         let config = ClusterConfig { data_dir, name, shard, host, http_port: flags.http_port, tcp_port, time_zone };
         let cluster = Cluster::start(config, keeper.clone(), environment)?;
         let query_memory = query_memory_mib.map(|mebibytes| (mebibytes as usize) << 20);
-        let engine = Engine::open(&flags.data_dir, cluster.clone(), query_memory).await;
+        let engine = Engine::open(disks, cluster.clone(), query_memory).await;
         let engine = engine.context("cannot open the tables")?;
         Ok(Self { keeper, tables: Some(Tables { cluster, engine }) })
     }

@@ -76,6 +76,18 @@ SCRIPTS = {
         "ALTER TABLE t MATERIALIZE COLUMN n",
         "ALTER TABLE t DROP COLUMN m",
     ],
+    "moves and mutations across disks": [
+        table("t", ", storage_policy = 'tiered'"),
+        f"INSERT INTO t {rows(0)}",
+        "ALTER TABLE t MOVE PARTITION 0 TO DISK 'cold'",
+        "ALTER TABLE t UPDATE s = concat(s, '0') WHERE k > 1",
+        f"INSERT INTO t {rows(3)}",
+        "OPTIMIZE TABLE t FINAL",
+        "ALTER TABLE t MOVE PARTITION 0 TO DISK 'hot'",
+        "ALTER TABLE t MODIFY TTL toDate(k + 1) WHERE k = 4 SETTINGS materialize_ttl_after_modify = 0",
+        "ALTER TABLE t MATERIALIZE TTL",
+        "DROP TABLE t",
+    ],
 }
 
 
@@ -90,6 +102,8 @@ def node(tmp_path):
     with Cluster(tmp_path, size=1, started=False) as cluster:
         [node] = cluster.nodes
         node.data_dir = node.flags["data-dir"] = tmp_path / "disks" / "default"
+        node.flags["disk"] = [f"{name}={tmp_path / 'disks' / name}" for name in ("hot", "cold")]
+        node.flags["storage-policy"] = "tiered=hot+cold,move_factor=0"
         cluster.heal()
         node.kill()
         yield node

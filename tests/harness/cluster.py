@@ -53,7 +53,11 @@ class Node(HttpClient):
     def start(self, separator: Literal[" ", "="] = " ", env: dict[str, str] | None = None) -> None:
         """Returns at once; see `wait_for`. `separator` stands between each flag and its value, if not None."""
         assert not self.running
-        pairs = [(f"--{flag}",) if value is None else (f"--{flag}", str(value)) for flag, value in self.flags.items()]
+        # A list repeats its flag.
+        flags = [
+            (flag, it) for flag, value in self.flags.items() for it in (value if isinstance(value, list) else [value])
+        ]
+        pairs = [(f"--{flag}",) if value is None else (f"--{flag}", str(value)) for flag, value in flags]
         words = ["=".join(pair) for pair in pairs] if separator == "=" else [word for pair in pairs for word in pair]
         self._process = Process([self._binary, self.command, *words], self.log, env)
 

@@ -172,7 +172,7 @@ impl InsertBuilder {
                 [] => write_sorted(&self.home, &self.blocks, &partition.shares, reduction, shape)?,
                 runs => {
                     let runs = runs.iter().map(|run| (None, run.clone()));
-                    merge(&self.home, runs, reduction, None, shape, &|_| false)?
+                    merge(&self.home, runs, reduction, None, shape.into(), &|_| false)?
                 }
             });
             small_bytes.fetch_add(if part.is_small() { part.bytes() } else { 0 }, Ordering::Relaxed);
@@ -248,6 +248,11 @@ fn write_sorted(
         entries.par_sort_unstable_by(order);
     }
     let mut writer = PartWriter::new(home, &shares[0].1.values, shape)?;
+    // A run that spills is no part of the table's yet.
+    if shape != Shape::Small {
+        let sizes = used.iter().zip(shares).map(|(it, (_, share))| it.bytes * share.rows.len() as u64 / it.rows as u64);
+        writer = writer.within(home.room_for(sizes.sum(), [])?);
+    }
     for chunk in entries.chunks(WRITE_ROWS) {
         let picks: Vec<Pick> = chunk.iter().map(|entry| (entry.block as usize, entry.row as usize)).collect();
         reduction.push(&used, &picks)?.map_or(Ok(()), |arrays| writer.write(&arrays))?;

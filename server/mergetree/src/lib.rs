@@ -7,6 +7,7 @@
 mod adapter;
 mod block;
 mod condition;
+mod disks;
 mod final_scan;
 mod insert;
 mod log;
@@ -29,9 +30,11 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod ttl;
 
 pub use adapter::Adapter;
 pub use condition::{Fragment, KeyCondition, ScanFilter, Test};
+pub use disks::{DEFAULT_STORAGE, Destination, Disk, DiskFlags, Disks, Policy, Space, Volume};
 pub use final_scan::{FinalOptions, FinalTask, Prewhere};
 pub use insert::{InsertBuilder, Prepared};
 pub use merge::MergeOptions;
@@ -53,3 +56,4 @@ pub use table::{Activity, Attachment, Detached, Selection, unfreeze};
 pub use table::{Decisions, Share};
 pub use table::{Failure, MutationStatus, Revising, Source, Table};
 pub use transfer::{Export, Import};
+pub use ttl::{Deadline, Effect, Ttl, TtlChoice};

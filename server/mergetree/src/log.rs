@@ -17,6 +17,7 @@ use rafthouse_types::hash::{city_hash_128, city_hash_128_with_seed};
 use rafthouse_types::{Error, Result, bail, error};
 use serde::{Deserialize, Serialize};
 
+use crate::disks::DiskName;
 use crate::part::{Extent, TEMPORARY_PREFIX, Token};
 use crate::{Mutation, PartName, Revision, StageId};
 
@@ -95,6 +96,7 @@ pub enum Stored {
         checksum: u128,
         revision: u32,
         token: Token,
+        disk: DiskName,
     },
 }
 

@@ -8,11 +8,13 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use rafthouse_types::{Result, bail};
 
-use crate::PartName;
 use crate::block::Block;
+use crate::disks::Room;
 use crate::merger::{Merger, Source};
 use crate::part::{Content, Home, PartReader, PartWriter, Shape};
 use crate::rule::{Distinct, Output, Reduction};
+use crate::ttl::Expiry;
+use crate::{PartName, Rule};
 
 /// Sources whose readers would need more than this together are merged in several passes.
 const READERS_BYTES_MAX: u64 = if cfg!(test) { 1 << 20 } else { 192 << 20 };
@@ -26,6 +28,23 @@ pub struct MergeOptions {
     pub deduplicate_by: Option<Vec<usize>>,
     /// Whether the result is a wide part however small it is, provided that it has rows.
     pub is_wide: bool,
+    /// Whether TTL is applied, as of `now`. See [`Table::expires`](crate::Table::expires).
+    pub expires: bool,
+}
+
+/// What becomes of the merged rows.
+pub struct Course {
+    pub shape: Shape,
+    /// The time as of which TTL is applied.
+    pub expiry: Option<i64>,
+    /// Where the result goes, unless the storage policy is to say.
+    pub room: Option<Room>,
+}
+
+impl From<Shape> for Course {
+    fn from(shape: Shape) -> Self {
+        Self { shape, expiry: None, room: None }
+    }
 }
 
 /// Is told of the rows that were just read from a named part, and says whether to give up.
@@ -40,20 +59,30 @@ pub fn merge(
     inputs: impl Iterator<Item = Input>,
     reduction: Reduction,
     deduplicate_by: Option<&[usize]>,
-    shape: Shape,
+    course: Course,
     cancelled: Watcher,
 ) -> Result<Arc<Content>> {
     let mut inputs: Vec<_> = inputs.collect();
+    if let Some((now, (_, first))) = course.expiry.zip(inputs.first()) {
+        let is_gone = |(_, content): &Input| content.deadline(&home.schema).whole <= now;
+        if inputs.iter().all(is_gone) {
+            return PartWriter::new(home, &first.layout.partition, Shape::Small)?.finish();
+        }
+        // Under any other rule, an expired row still bears on the others of its key.
+        if matches!(home.schema.rule(), Rule::Plain) {
+            inputs.retain(|input| !is_gone(input));
+        }
+    }
     loop {
         let groups = group(inputs);
         match &groups[..] {
             [] => bail!(LOGICAL_ERROR, "A merge needs at least one part"),
-            [all] => return merge_at_once(home, all, reduction, deduplicate_by, shape, cancelled),
+            [all] => return merge_at_once(home, all, reduction, deduplicate_by, course, cancelled),
             _ => {}
         }
         let merged = groups.into_iter().map(|mut group| match group.len() {
             1 => Ok(group.remove(0)),
-            _ => Ok((None, merge_at_once(home, &group, Reduction::none(), None, Shape::Wide, cancelled)?)),
+            _ => Ok((None, merge_at_once(home, &group, Reduction::none(), None, Shape::Wide.into(), cancelled)?)),
         });
         inputs = merged.collect::<Result<_>>()?;
     }
@@ -81,7 +110,7 @@ fn merge_at_once(
     inputs: &[Input],
     mut reduction: Reduction,
     deduplicate_by: Option<&[usize]>,
-    shape: Shape,
+    course: Course,
     cancelled: Watcher,
 ) -> Result<Arc<Content>> {
     let columns: Arc<[usize]> = (0..home.schema.columns().len()).collect();
@@ -94,8 +123,15 @@ fn merge_at_once(
     });
     let mut merger = Merger::new(sources.collect())?;
     let mut distinct = deduplicate_by.map(|columns| Distinct::new(&home.schema, columns)).transpose()?;
-    let mut writer = PartWriter::new(home, &inputs[0].1.layout.partition, shape)?;
+    let contents = || inputs.iter().map(|(_, content)| &**content);
+    let room = course.room.map_or_else(|| home.room_for(contents().map(|it| it.layout.bytes).sum(), contents()), Ok)?;
+    let mut writer = PartWriter::new(home, &inputs[0].1.layout.partition, course.shape)?.within(room);
+    let expiry = course.expiry.map(|now| Expiry::new(&home.schema, contents(), now));
+    writer.ttl.expired_until = course.expiry;
     let mut write = |mut output: Output| {
+        if let Some(expiry) = &expiry {
+            output = output.map_or(Ok(None), |arrays| expiry.apply(&home.schema, arrays))?;
+        }
         if let (Some(distinct), Some(arrays)) = (&mut distinct, &output) {
             output = distinct.push(arrays)?;
         }

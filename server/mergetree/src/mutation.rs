@@ -4,6 +4,8 @@
 //! it was written against, so a later ALTER does not change what it means. The step's result depends only on the part
 //! and the mutation, provided that its formulas are deterministic.
 
+mod expiry;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -48,6 +50,8 @@ pub enum Action {
         assignments: Vec<(usize, Formula)>,
         /// Each sees the row as those before it have left it.
         consequences: Vec<(usize, Formula)>,
+        /// Unix seconds. If it writes what TTL reads, what is due by then expires.
+        now: i64,
     },
     /// Brings a part of an earlier revision up to the mutation's.
     Refresh,
@@ -56,6 +60,8 @@ pub enum Action {
     /// Builds the index at this position for a part that lacks it.
     MaterializeIndex(usize),
     ClearIndex(usize),
+    /// Applies TTL as of these Unix seconds, after the other actions, and records the part's times for every rule.
+    Expire(i64),
 }
 
 impl Command {
@@ -137,7 +143,7 @@ impl Rows {
             Action::Delete(condition) => {
                 *self = self.filtered(&BooleanArray::from(!self.matching(condition)?.values()))?
             }
-            Action::Update { condition, assignments, consequences } => {
+            Action::Update { condition, assignments, consequences, .. } => {
                 let is_match = self.matching(condition)?;
                 // Only the rows that match are computed, so that no other can make a function fail.
                 let mut changed = self.filtered(&is_match)?;
@@ -151,7 +157,11 @@ impl Rows {
                     schema.check_sizes(|column| self.arrays[column].as_ref())?;
                 }
             }
-            Action::Refresh | Action::Tidy | Action::MaterializeIndex(_) | Action::ClearIndex(_) => {}
+            Action::Refresh
+            | Action::Tidy
+            | Action::MaterializeIndex(_)
+            | Action::ClearIndex(_)
+            | Action::Expire(_) => {}
         }
         Ok(())
     }
@@ -180,8 +190,10 @@ pub(crate) struct Step<'a> {
 impl Step<'_> {
     /// The part after the actions, or `None` if no row is left. One that they do not affect is not written again.
     pub fn mutate(&self, actions: &[&Action]) -> Result<Option<Arc<Content>>> {
+        if let Some(changed) = self.changed_by(actions)? {
+            return Ok(Some(changed).filter(|it| it.layout.rows() > 0));
+        }
         match self.content.directory() {
-            _ if self.is_affected(actions)? => Ok(Some(self.rewrite(actions)?).filter(|it| it.layout.rows() > 0)),
             Some(_) => Patch::new(&self.content.home, self.content, &BTreeSet::new())?.finish().map(Some),
             None => Ok(Some(self.content.clone())),
         }
@@ -221,8 +233,10 @@ impl Step<'_> {
             return self.patch(actions);
         }
         let shape = if is_wide { Shape::Wide } else { Shape::BySize };
-        let mut writer = PartWriter::new(self.home, &self.content.layout.partition, shape)?;
+        let room = self.home.room_for(self.content.layout.bytes, [&**self.content])?;
+        let mut writer = PartWriter::new(self.home, &self.content.layout.partition, shape)?.within(room);
         writer.keep_indexes(&self.kept_indexes(actions));
+        writer.ttl.expired_until = actions.iter().find_map(|action| action.expiry());
         for rows in self.changed((0..schema.columns().len()).collect(), actions) {
             let block = Arc::new(Block::new(schema, &rows?.into_batch(schema)?)?);
             let picks: Vec<_> = (0..block.rows).map(|row| (0, row)).collect();
@@ -253,7 +267,9 @@ impl Step<'_> {
         let written: BTreeSet<_> = new.chain(assigned).flat_map(|column| schema.sharing_sizes(column)).collect();
         let mut patch = Patch::new(self.home, self.content, &written)?;
         let indexed = patch.keep_indexes(&self.kept_indexes(actions));
-        for rows in self.changed(&written | &indexed, actions) {
+        patch.ttl.expired_until = actions.iter().find_map(|action| action.expiry());
+        let read = written.into_iter().chain(indexed).chain(patch.ttl.reads(schema));
+        for rows in self.changed(read.collect(), actions) {
             let rows = rows?;
             patch.write(|column| rows.column(column), rows.count)?;
         }

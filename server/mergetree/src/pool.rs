@@ -1,4 +1,5 @@
-//! The threads that merge the parts of unreplicated tables. They sleep until a table has news or a timer is due.
+//! The threads that merge the parts of unreplicated tables, and the one that moves any table's parts between disks.
+//! They sleep until a table has news or a timer is due.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -17,6 +18,7 @@ const STACK_BYTES: usize = 32 << 20;
 /// Once it is dropped its threads start no more merges. [`Table::close`] stops those that are running.
 pub struct MergePool {
     shared: Arc<Shared>,
+    moves: Arc<Shared>,
 }
 
 #[derive(Default)]
@@ -34,11 +36,12 @@ struct Queue {
 
 impl MergePool {
     pub fn start(threads: usize) -> Result<Self> {
-        let pool = Self { shared: Arc::default() };
-        for _ in 0..threads {
-            let shared = pool.shared.clone();
-            thread::Builder::new().name("merge".into()).stack_size(STACK_BYTES).spawn(move || shared.work())?;
-        }
+        let pool = Self { shared: Arc::default(), moves: Arc::default() };
+        let spawn = |name: &str, shared: Arc<Shared>, look: fn(&Table)| {
+            thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(move || shared.work(look)).map(drop)
+        };
+        (0..threads).try_for_each(|_| spawn("merge", pool.shared.clone(), Table::merge_in_background))?;
+        spawn("move", pool.moves.clone(), Table::move_in_background)?;
         Ok(pool)
     }
 
@@ -46,22 +49,29 @@ impl MergePool {
     pub fn attach(&self, table: &Arc<Table>) {
         table.schedule_with(Alarm { shared: self.shared.clone(), table: Arc::downgrade(table) });
     }
+
+    /// Moves the table's parts between disks from now on, until it is closed or dropped.
+    pub fn attach_moves(&self, table: &Arc<Table>) {
+        table.schedule_moves_with(Alarm { shared: self.moves.clone(), table: Arc::downgrade(table) });
+    }
 }
 
 impl Drop for MergePool {
     fn drop(&mut self) {
-        self.shared.queue.lock().stopped = true;
-        self.shared.changed.notify_all();
+        for shared in [&self.shared, &self.moves] {
+            shared.queue.lock().stopped = true;
+            shared.changed.notify_all();
+        }
     }
 }
 
 impl Shared {
-    fn work(&self) {
+    fn work(&self, look: fn(&Table)) {
         while let Some(table) = self.next_due() {
             if let Some(table) = table.upgrade()
-                && catch_unwind(AssertUnwindSafe(|| table.merge_in_background())).is_err()
+                && catch_unwind(AssertUnwindSafe(|| look(&table))).is_err()
             {
-                tracing::error!("a background merge panicked");
+                tracing::error!("a background merge or move panicked");
             }
         }
     }

@@ -35,6 +35,10 @@ pub struct Settings {
     pub allow_floating_point_partition_key: bool,
     pub max_parts_to_merge_at_once: usize,
     pub max_bytes_to_merge_at_max_space_in_pool: u64,
+    /// In seconds.
+    pub merge_with_ttl_timeout: u64,
+    pub ttl_only_drop_parts: bool,
+    pub storage_policy: String,
     pub replicated_deduplication_window: u64,
     pub replicated_deduplication_window_seconds: u64,
 }
@@ -54,6 +58,9 @@ impl Default for Settings {
             allow_floating_point_partition_key: false,
             max_parts_to_merge_at_once: 100,
             max_bytes_to_merge_at_max_space_in_pool: 150 << 30,
+            merge_with_ttl_timeout: 14_400,
+            ttl_only_drop_parts: false,
+            storage_policy: crate::DEFAULT_STORAGE.into(),
             replicated_deduplication_window: 10_000,
             replicated_deduplication_window_seconds: 3_600,
         }
@@ -100,6 +107,9 @@ impl Settings {
                 self.max_parts_to_merge_at_once = size(2..=MAX_MERGE_SOURCES, defaults.max_parts_to_merge_at_once)?;
             }
             "max_bytes_to_merge_at_max_space_in_pool" => self.max_bytes_to_merge_at_max_space_in_pool = number()?,
+            "merge_with_ttl_timeout" => self.merge_with_ttl_timeout = number()?,
+            "ttl_only_drop_parts" => self.ttl_only_drop_parts = flag()?,
+            "storage_policy" => self.storage_policy = value.into(),
             "replicated_deduplication_window" => self.replicated_deduplication_window = number()?,
             "replicated_deduplication_window_seconds" => self.replicated_deduplication_window_seconds = number()?,
             _ => match FIXED.iter().find(|(fixed, _)| *fixed == name) {
@@ -129,7 +139,7 @@ mod tests {
     fn bad_names_and_values_are_refused_by_name() {
         let mut settings = Settings::default();
         for (name, value, code) in [
-            ("storage_policy", "cold", Code::UNKNOWN_SETTING),
+            ("disk", "cold", Code::UNKNOWN_SETTING),
             ("index_granularity", "0", Code::BAD_ARGUMENTS),
             ("min_bytes_for_wide_part", "-1", Code::BAD_ARGUMENTS),
             ("max_compress_block_size", "4294967296", Code::BAD_ARGUMENTS),

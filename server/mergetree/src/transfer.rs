@@ -12,6 +12,7 @@ use rafthouse_types::{Result, bail, error};
 use serde::{Deserialize, Serialize};
 
 use crate::NewPart;
+use crate::disks::Room;
 use crate::log::decode_error;
 use crate::part::{Content, Directory, Home, small, wide};
 
@@ -87,6 +88,8 @@ impl Export {
 pub struct Import {
     home: Arc<Home>,
     progress: Progress,
+    /// Where a wide part goes. Unless it is set at first, the storage policy says.
+    pub(crate) room: Option<Room>,
 }
 
 enum Progress {
@@ -106,7 +109,7 @@ struct WideImport {
 
 impl Import {
     pub(crate) fn new(home: Arc<Home>) -> Self {
-        Self { home, progress: Progress::Manifest(Vec::new()) }
+        Self { home, progress: Progress::Manifest(Vec::new()), room: None }
     }
 
     pub fn push(&mut self, mut input: &[u8]) -> Result<()> {
@@ -117,7 +120,8 @@ impl Import {
             }
             let missing = size_of::<u32>() + size.unwrap_or(0) - head.len();
             if missing == 0 {
-                self.progress = begin(&self.home, FORMAT.decode(&head[size_of::<u32>()..]).map_err(decode_error)?)?;
+                let manifest = FORMAT.decode(&head[size_of::<u32>()..]).map_err(decode_error)?;
+                self.progress = begin(&self.home, manifest, &mut self.room)?;
             } else if input.is_empty() {
                 return Ok(());
             } else {
@@ -152,7 +156,7 @@ impl Import {
     }
 }
 
-fn begin(home: &Home, manifest: Manifest) -> Result<Progress> {
+fn begin(home: &Home, manifest: Manifest, room: &mut Option<Room>) -> Result<Progress> {
     Ok(match manifest {
         Manifest::Small { bytes, .. } if bytes > small::PACKED_BYTES_MAX => {
             bail!(TOO_MANY_BYTES, "A received small part claims to have {bytes} bytes")
@@ -164,7 +168,7 @@ fn begin(home: &Home, manifest: Manifest) -> Result<Progress> {
         }
         Manifest::Wide { checksum, files } => Progress::Wide(WideImport {
             checksum,
-            directory: Directory::create(&home.dir)?,
+            directory: directory_for(home, &files, room)?,
             expected: files.into(),
             hasher: FileHasher::new(),
             received: Vec::new(),
@@ -175,6 +179,12 @@ fn begin(home: &Home, manifest: Manifest) -> Result<Progress> {
 fn are_own(home: &Home, files: &[(String, u64)]) -> bool {
     let names = || files.iter().map(|(name, _)| name);
     names().eq(&wide::files(&home.schema, &|file| names().any(|name| name == file)))
+}
+
+fn directory_for(home: &Home, files: &[(String, u64)], room: &mut Option<Room>) -> Result<Arc<Directory>> {
+    let bytes = files.iter().fold(0_u64, |sum, (_, bytes)| sum.saturating_add(*bytes));
+    let chosen = room.take().map_or_else(|| home.room_for(bytes, []), Ok)?;
+    Directory::create(&room.insert(chosen).dir)
 }
 
 impl WideImport {

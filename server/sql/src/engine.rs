@@ -1,11 +1,12 @@
 //! The way in: one request, one statement.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 use futures::TryStreamExt;
 use rafthouse_functions::Context;
+use rafthouse_mergetree::Disks;
 use rafthouse_replication::Cluster;
 use rafthouse_types::format::Format;
 use rafthouse_types::{Result, bail};
@@ -44,9 +45,9 @@ impl Engine {
     /// Opens the stored tables and starts to serve the cluster's DDL queue, without waiting for the keeper. A table
     /// that cannot be opened fails the statements that use it, and nothing else. `query_memory` is the bytes that all
     /// queries together may hold, by default half of the machine's.
-    pub async fn open(data_dir: &Path, cluster: Arc<Cluster>, query_memory: Option<usize>) -> Result<Arc<Self>> {
-        let data_dir = std::path::absolute(data_dir)?;
-        let node = Arc::new(Node::new(cluster, &data_dir)?);
+    pub async fn open(disks: Arc<Disks>, cluster: Arc<Cluster>, query_memory: Option<usize>) -> Result<Arc<Self>> {
+        let data_dir = disks.all[0].path.clone();
+        let node = Arc::new(Node::new(cluster, disks)?);
         let (temporary_directory, user_files) =
             (data_dir.join(SPILL_DIR), Folder::create(data_dir.join(USER_FILES_DIR))?);
         let executor = Executor::start(&temporary_directory, node.cores, query_memory)?;

@@ -31,6 +31,7 @@ pub use process::{Tally, without_panic};
 pub use progress::{Counts, Progress};
 pub use query::STACK_SIZE;
 pub use rafthouse_functions::memory::Counting;
+pub use rafthouse_mergetree::{DiskFlags, Disks};
 pub use request::{
     Batches, Blocks, Client, Delivery, EXTERNAL_BYTES_MAX, ExternalRows, ExternalTable, Input, Interface, Output,
     Request, Response, WantedColumns, check_external_bytes, whole_input,

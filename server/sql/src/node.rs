@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
-use std::path::Path;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 use std::time::Instant;
 
 use rafthouse_common::clock::{Clock, SystemClock};
 use rafthouse_functions::Context;
-use rafthouse_mergetree::{Decisions, MergePool};
+use rafthouse_mergetree::{Decisions, Disks, MergePool};
 use rafthouse_replication::Cluster;
 use rafthouse_types::{Error, Result, TimeZone, error};
 use tokio_util::sync::CancellationToken;
@@ -28,7 +27,8 @@ const DECISIONS_DIR: &str = "commits";
 
 pub struct Node {
     pub cluster: Arc<Cluster>,
-    /// Merges the parts of unreplicated tables.
+    pub disks: Arc<Disks>,
+    /// Merges the parts of unreplicated tables, and moves those of all.
     pub merges: MergePool,
     /// Commits to several unreplicated tables at once.
     pub decisions: Arc<Decisions>,
@@ -38,12 +38,13 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(cluster: Arc<Cluster>, data_dir: &Path) -> Result<Self> {
+    pub fn new(cluster: Arc<Cluster>, disks: Arc<Disks>) -> Result<Self> {
         let cores = available_parallelism().map_or(1, NonZero::get);
         Ok(Self {
             cluster,
             merges: MergePool::start(cores.div_ceil(2).max(2))?,
-            decisions: Arc::new(Decisions::open(data_dir.join(DECISIONS_DIR))?),
+            decisions: Arc::new(Decisions::open(disks.all[0].path.join(DECISIONS_DIR))?),
+            disks,
             cores,
             stopping: CancellationToken::new(),
             started: Instant::now(),

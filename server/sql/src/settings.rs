@@ -152,6 +152,8 @@ settings! {
     allow_replace_partition_from_empty_source: Flag = false;
     /// Whether CHECK TABLE gives one value in place of a row for each part.
     check_query_single_value_result: Flag = false;
+    /// Whether an ALTER that sets a TTL goes on to apply it to the parts that there are.
+    materialize_ttl_after_modify: Flag = true;
     /// Whether KILL fails when it finds nothing to kill.
     kill_throw_if_noop: Flag = true;
     /// The most bytes of SQL, not counting an insert's data; 0 is the highest limit, 64 MiB. Has effect only when

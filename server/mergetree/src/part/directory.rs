@@ -62,6 +62,11 @@ impl Directory {
         Arc::new(Self { token, temporary: token.path(table_dir), state: RwLock::new(State { path, pins }) })
     }
 
+    /// The table's directory on the disk that it is on.
+    pub fn table_dir(&self) -> &Path {
+        self.temporary.parent().expect("it is in one")
+    }
+
     pub fn path(&self) -> PathBuf {
         self.state.read().path.clone()
     }

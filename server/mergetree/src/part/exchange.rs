@@ -143,6 +143,10 @@ pub fn rewrite(
     let (schema, granules) = (&home.schema, 0..content.layout.granules());
     let mut reader = PartReader::new(source, content.clone(), columns.into(), granules, READ_BUFFER_BYTES);
     let mut writer = PartWriter::new(home, &content.layout.partition, shape)?;
+    // A table rewrites its own part only to give it away.
+    if home.dir != source.dir {
+        writer = writer.within(home.room_for(content.layout.bytes, [&**content])?);
+    }
     while let Some((arrays, _)) = reader.next_batch()? {
         if cancelled() {
             bail!(ABORTED, "The work on a part was cancelled");
@@ -160,7 +164,14 @@ fn write_block(writer: &mut PartWriter, block: &Arc<Block>) -> Result<()> {
 
 /// The files of a wide part as a part of `home`, which would have written the same.
 pub fn link(home: &Arc<Home>, content: &Content) -> Result<Arc<Content>> {
-    let directory = Directory::create(&home.dir)?;
+    // On its own disk it takes no more room.
+    let room = match home.policy()?.tier(content.disk()) {
+        Some(_) => None,
+        None => Some(home.room_for(content.layout.bytes, [])?),
+    };
+    let dir = room.as_ref().map_or_else(|| home.site.dir_on(content.disk()), |room| room.dir.clone());
+    durable::create_dir_all(&dir)?;
+    let directory = Directory::create(&dir)?;
     link_files(content.directory().expect("a wide part"), &directory.path())?;
     durable::sync_parent(&directory.path())?;
     wide::load(home, directory, content.layout.checksum)

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use rafthouse_types::{Result, Value, bail, error, row_binary};
 
 use super::indexes::StoredIndex;
+use crate::ttl::Bounds;
 use crate::{Schema, partition};
 
 /// A part may have no rows. It then has no granules, `minmax` or `index`.
@@ -18,6 +19,8 @@ pub struct Layout {
     pub index: Vec<Vec<Value>>,
     /// The first row of each granule, then the number of rows.
     pub granule_starts: Vec<u64>,
+    /// For each of its revision's TTL rules.
+    pub ttl: Vec<Bounds>,
     pub streams: Vec<Stream>,
     /// One for each skip index of the part's revision.
     pub indexes: Vec<Option<StoredIndex>>,
@@ -51,6 +54,7 @@ pub struct StoredKeys {
     pub minmax: Vec<Vec<u8>>,
     pub index: Vec<u8>,
     pub granule_rows: Vec<u64>,
+    pub ttl: Vec<Bounds>,
 }
 
 impl Layout {
@@ -81,6 +85,7 @@ impl Layout {
             minmax: minmax.collect::<Result<_>>()?,
             index,
             granule_starts: granule_starts(&keys.granule_rows, decoded_bytes)?,
+            ttl: keys.ttl.clone(),
             streams,
             indexes,
             decoded_bytes,

@@ -33,12 +33,22 @@ pub use self::indexes::IndexSize;
 use self::layout::Layout;
 pub(crate) use self::reader::PartReader;
 pub(crate) use self::writer::{PartWriter, Patch, Shape};
+use crate::disks::{Charge, Site};
 use crate::{Export, MergeCandidate, PartName, Schema, log, partition};
 
 /// What all of a table's parts share.
 pub(crate) struct Home {
+    /// Where the log is.
     pub dir: PathBuf,
+    pub site: Arc<Site>,
     pub schema: Schema,
+}
+
+impl Home {
+    /// The same table under another revision.
+    pub fn revised(&self, schema: Schema) -> Arc<Self> {
+        Arc::new(Self { dir: self.dir.clone(), site: self.site.clone(), schema })
+    }
 }
 
 /// A part, apart from its name.
@@ -46,6 +56,7 @@ pub(crate) struct Content {
     pub home: Arc<Home>,
     pub layout: Arc<Layout>,
     pub place: Place,
+    _charge: Option<Charge>,
 }
 
 pub(crate) enum Place {
@@ -71,6 +82,14 @@ impl Extent {
 }
 
 impl Content {
+    pub fn new(home: &Arc<Home>, layout: Arc<Layout>, place: Place) -> Arc<Self> {
+        let mut content = Self { home: home.clone(), layout, place, _charge: None };
+        if !matches!(content.place, Place::Memory(_)) {
+            content._charge = Some(content.disk().charge(content.layout.bytes));
+        }
+        Arc::new(content)
+    }
+
     pub fn directory(&self) -> Option<&Arc<Directory>> {
         match &self.place {
             Place::Directory(directory) => Some(directory),
@@ -89,7 +108,7 @@ impl Content {
 
     /// The same small part, read from a copy in a file.
     pub fn stored_at(&self, extent: Extent) -> Arc<Self> {
-        Arc::new(Self { home: self.home.clone(), layout: self.layout.clone(), place: Place::Extent(extent.into()) })
+        Self::new(&self.home, self.layout.clone(), Place::Extent(extent.into()))
     }
 }
 
@@ -175,6 +194,10 @@ impl Part {
     /// A wide part's directory, or the log that holds a small one.
     pub fn path(&self) -> PathBuf {
         self.content.directory().map_or_else(|| log::path(&self.content.home.dir), |directory| directory.path())
+    }
+
+    pub fn disk_name(&self) -> &str {
+        &self.content.disk().name
     }
 
     pub fn partition_text(&self) -> String {

@@ -11,7 +11,7 @@ use super::indexes::{StoredIndex, complete_marks};
 use super::layout::{Layout, Mark, StoredKeys, Stream, check_marks};
 use super::writer::{IndexWriter, StreamWriter};
 use super::{Content, Home, Place};
-use crate::Schema;
+use crate::{Schema, ttl};
 
 const VERSION: u8 = 1;
 
@@ -32,6 +32,7 @@ pub(super) fn pack(
     }
     write_varint(&mut packed, keys.granule_rows.len() as u64);
     keys.granule_rows.iter().for_each(|&rows| write_varint(&mut packed, rows));
+    packed.extend(ttl::pack(&keys.ttl));
     streams.iter().for_each(|stream| describe(&mut packed, stream));
     for index in 0..home.schema.indexes().len() {
         let writer = indexes.iter().find(|writer| writer.index == index);
@@ -108,7 +109,7 @@ fn parse(home: &Arc<Home>, packed: Bytes, checksum: u128) -> Result<Arc<Content>
     let of_indexes = indexes.iter_mut().flatten().map(|index| &mut index.stream);
     streams.iter_mut().chain(of_indexes).for_each(|stream| stream.start += header_bytes);
     let layout = Arc::new(Layout::new(schema, &keys, streams, indexes, decoded_bytes, packed.len() as u64, checksum)?);
-    Ok(Arc::new(Content { home: home.clone(), layout, place: Place::Memory(packed) }))
+    Ok(Content::new(home, layout, Place::Memory(packed)))
 }
 
 fn read_marks(input: &mut &[u8], count: usize) -> Result<Vec<Mark>> {
@@ -121,5 +122,6 @@ fn read_keys(schema: &Schema, input: &mut &[u8]) -> Result<StoredKeys> {
         index: read_string(input)?.to_vec(),
         minmax: schema.minmax_columns().iter().map(|_| Ok(read_string(input)?.to_vec())).collect::<Result<_>>()?,
         granule_rows: (0..read_varint(input)?).map(|_| read_varint(input)).collect::<Result<_>>()?,
+        ttl: ttl::unpack(schema, input)?,
     })
 }

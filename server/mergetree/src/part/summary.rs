@@ -28,6 +28,9 @@ pub struct Summary {
     pub published_ms: i64,
     /// Likewise. 0 while it is active.
     pub replaced_ms: i64,
+    pub disk_name: String,
+    /// The least and greatest time of the TTL that deletes without a condition, as far as a DateTime reaches, or zeros.
+    pub delete_times: [u32; 2],
     pub(crate) content: Weak<Content>,
 }
 
@@ -68,6 +71,8 @@ impl Part {
             times: self.sole_range(ticks_per_second),
             published_ms: self.published_ms,
             replaced_ms: 0,
+            disk_name: self.disk_name().into(),
+            delete_times: self.delete_times().unwrap_or_default().map(|time| time.clamp(0, u32::MAX.into()) as u32),
             content: Arc::downgrade(&self.content),
         }
     }

@@ -16,6 +16,7 @@ use super::indexes::StoredIndex;
 use super::layout::{Layout, Mark, StoredKeys, Stream, check_marks};
 use super::writer::{IndexWriter, StreamWriter};
 use super::{Content, Directory, Home, Place};
+use crate::ttl::{self, Bounds, TTL_FILE};
 use crate::{Cancelled, Schema};
 
 pub(super) const CHECKSUMS: &str = "checksums.txt";
@@ -49,7 +50,8 @@ pub(super) fn key_files(schema: &Schema) -> impl Iterator<Item = String> {
 fn listed_files(schema: &Schema, has: &dyn Fn(&str) -> bool) -> BTreeSet<String> {
     let streams = schema.stream_names.iter().flat_map(|name| [frames_file(name), marks_file(name)]);
     let indexes = schema.indexes().iter().map(|index| index.files()).filter(|[frames, _]| has(frames));
-    key_files(schema).chain(indexes.flatten()).chain(streams).collect()
+    let ttl = (!schema.ttl().is_empty()).then(|| TTL_FILE.into());
+    key_files(schema).chain(indexes.flatten()).chain(streams).chain(ttl).collect()
 }
 
 /// Every file of a part, in a fixed order. `has` is asked for the frames of each skip index, which a part may lack.
@@ -85,6 +87,7 @@ pub(super) fn complete(
         complete_stream(&directory, name, stream, &keys.granule_rows, &mut checksums)?;
     }
     complete_indexes(schema, &directory, indexes, &mut checksums)?;
+    complete_ttl(&directory, schema, &keys.ttl, &mut checksums)?;
     seal(home, &directory, &checksums)?;
     assemble(home, directory, keys, &checksums)
 }
@@ -126,6 +129,21 @@ fn complete_files(
     checksums.0.insert(marks_file, Entry { stored: Digest::of(&marks), decoded: None });
     let (stored, decoded) = (Digest::from_hasher(&stream.stored), Digest::from_hasher(&stream.decoded));
     checksums.0.insert(frames_file, Entry { stored, decoded: Some(decoded) });
+    Ok(())
+}
+
+/// Writes and lists the times of the table's TTL rules, if it has any.
+pub(super) fn complete_ttl(
+    directory: &Directory,
+    schema: &Schema,
+    bounds: &[Bounds],
+    checksums: &mut Checksums,
+) -> Result<()> {
+    if !bounds.is_empty() {
+        let file = ttl::print_file(schema, bounds);
+        directory.append(TTL_FILE, &file)?;
+        checksums.0.insert(TTL_FILE.into(), Entry { stored: Digest::of(&file), decoded: None });
+    }
     Ok(())
 }
 
@@ -179,7 +197,8 @@ pub fn load(home: &Arc<Home>, directory: Arc<Directory>, checksum: u128) -> Resu
     let mut granule_rows: Vec<_> = parse_marks(&read(&marks_file(&schema.stream_names[0]))?).map(|m| m.1).collect();
     granule_rows.pop();
     let minmax = schema.minmax_files().map(|(name, _)| read(&name)).collect::<Result<_>>()?;
-    let keys = StoredKeys { partition: read(PARTITION)?, minmax, index: read(PRIMARY_INDEX)?, granule_rows };
+    let ttl = ttl::parse_file(schema, &read(TTL_FILE)?)?;
+    let keys = StoredKeys { partition: read(PARTITION)?, minmax, index: read(PRIMARY_INDEX)?, granule_rows, ttl };
     let count = read(COUNT)?;
     let content = assemble(home, directory, &keys, &checksums)?;
     if count != content.layout.rows().to_string().as_bytes() {
@@ -232,7 +251,7 @@ fn assemble(home: &Arc<Home>, directory: Arc<Directory>, keys: &StoredKeys, sums
     let bytes = sums.0.values().map(|entry| entry.stored.bytes).sum();
     let layout =
         Arc::new(Layout::new(&home.schema, keys, streams, indexes.collect(), decoded_bytes, bytes, sums.total())?);
-    Ok(Arc::new(Content { home: home.clone(), layout, place: Place::Directory(directory) }))
+    Ok(Content::new(home, layout, Place::Directory(directory)))
 }
 
 fn parse_marks(file: &[u8]) -> impl Iterator<Item = (Mark, u64)> {
@@ -266,5 +285,5 @@ fn sync(home: &Home, directory: &Directory, checksums: &Checksums) -> io::Result
         threads.into_iter().try_for_each(|thread| thread.join().expect("syncing does not panic"))
     })?;
     durable::sync_dir(&directory.path())?;
-    durable::sync_dir(&home.dir)
+    durable::sync_dir(directory.table_dir())
 }

@@ -23,6 +23,8 @@ use super::layout::{Mark, StoredKeys};
 use super::measures::{extreme_candidates, extremes, row_sizes};
 use super::{Content, Directory, Home, small, wide};
 use crate::block::{PARALLEL_ROWS_MIN, primary_key_slots};
+use crate::disks::Room;
+use crate::ttl::Tracker;
 use crate::{Settings, partition};
 
 /// Whatever the settings say, a part is wide once its bytes, before and after compression, add up to this.
@@ -117,6 +119,8 @@ pub struct PartWriter {
     /// Of the last granule, unless that is full.
     open_granule_bytes: Option<u64>,
     directory: Option<Arc<Directory>>,
+    room: Option<Room>,
+    pub ttl: Tracker,
 }
 
 impl PartWriter {
@@ -135,6 +139,8 @@ impl PartWriter {
             rows: 0,
             open_granule_bytes: None,
             directory: None,
+            room: None,
+            ttl: Tracker::new(schema),
         };
         writer.columns().for_each(|mut column| column.append(|encoder, buffers| encoder.begin(buffers)));
         Ok(writer)
@@ -143,6 +149,11 @@ impl PartWriter {
     /// Before any row, leaves out the skip indexes that are not `kept`.
     pub fn keep_indexes(&mut self, kept: &[bool]) {
         self.indexes.retain(|writer| kept[writer.index]);
+    }
+
+    /// Writes there, and not beside the log. Only a wide part can be on another disk than that.
+    pub fn within(self, room: Room) -> Self {
+        Self { shape: if room.dir == self.home.dir { self.shape } else { Shape::Wide }, room: Some(room), ..self }
     }
 
     fn columns(&mut self) -> impl Iterator<Item = ColumnWriter<'_>> {
@@ -166,6 +177,7 @@ impl PartWriter {
         }
         self.last_key = self.key_at(arrays, rows - 1)?;
         self.rows += rows as u64;
+        self.ttl.push(schema, &|column| arrays[column].clone(), rows)?;
         for (known, &column) in self.minmax.iter_mut().zip(schema.minmax_columns()) {
             let values = known.take().into_iter().flatten();
             *known = extremes(values.chain(extreme_candidates(&schema.columns()[column].data_type, &arrays[column])));
@@ -193,6 +205,7 @@ impl PartWriter {
         self.streams.iter_mut().for_each(|stream| stream.cut_frames(1, home.schema.settings()));
         self.indexes.iter_mut().try_for_each(|writer| writer.finish(&home.schema))?;
         self.keys.index.append(&mut self.last_key);
+        self.keys.ttl = self.ttl.bounds();
         for (values, &column) in self.minmax.iter().zip(home.schema.minmax_columns()) {
             let mut stored = Vec::new();
             for value in values.iter().flatten() {
@@ -251,7 +264,7 @@ impl PartWriter {
 
     fn flush_if_wide(&mut self, least: usize) -> Result<()> {
         if self.directory.is_none() && self.is_wide() {
-            self.directory = Some(Directory::create(&self.home.dir)?);
+            self.directory = Some(Directory::create(self.room.as_ref().map_or(&self.home.dir, |room| &room.dir))?);
         }
         let Some(directory) = &self.directory else { return Ok(()) };
         self.indexes.iter_mut().try_for_each(|writer| writer.flush(&self.home.schema, directory, least))?;

@@ -51,7 +51,8 @@ impl Table {
     pub fn revise<'a>(&'a self, schema: Schema, cancelled: Cancelled<'a>) -> Result<Revising<'a>> {
         self.ensure_intact()?;
         schema.check_follows(self.schema())?;
-        let home = Arc::new(Home { dir: self.home.dir.clone(), schema });
+        let home = self.home.revised(schema);
+        home.check_keeps_disks_of(&self.home)?;
         let mut revising = Revising { table: self, home, cancelled, conversions: None };
         if revising.home.schema.converts(self.schema()) {
             self.finish_mutations(u64::MAX, cancelled)?;

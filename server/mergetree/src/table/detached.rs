@@ -11,6 +11,7 @@ use super::journal::Journal;
 use super::parts::overlapping;
 use crate::PartName;
 use crate::log::{Edit, Log, Stored};
+use crate::part::Home;
 
 pub const DETACHED: &str = "detached";
 /// A file of this name in the table's directory makes the next start give up the broken parts.
@@ -81,27 +82,30 @@ impl Table {
     fn detach_broken(&self, journal: &Journal, names: &[PartName]) -> Result<()> {
         names.iter().try_for_each(|name| {
             let stored = self.parts.lock().broken[name].stored;
-            keep_damaged(&self.home.dir, &journal.log, stored, Some(name), &format!("broken_{name}"))
+            keep_damaged(&self.home, &journal.log, stored, Some(name), &format!("broken_{name}"))
         })
     }
 }
 
 /// Where a wide part's directory is, if it is anywhere. A crash may have undone its renaming.
-pub fn locate(table_dir: &Path, stored: Stored, name: Option<&PartName>) -> Option<PathBuf> {
-    let Stored::Wide { token, .. } = stored else { return None };
+pub fn locate(home: &Home, stored: Stored, name: Option<&PartName>) -> Option<PathBuf> {
+    let Stored::Wide { token, disk, .. } = stored else { return None };
+    let table_dir = &home.site.dir_named(disk).ok()?;
     let named = name.map(|name| table_dir.join(name.to_string()));
     [token.path(table_dir)].into_iter().chain(named).find(|path| path.exists())
 }
 
 /// Puts what is left of a part into `detached`.
-pub fn keep_damaged(table_dir: &Path, log: &Log, stored: Stored, name: Option<&PartName>, label: &str) -> Result<()> {
+pub fn keep_damaged(home: &Home, log: &Log, stored: Stored, name: Option<&PartName>, label: &str) -> Result<()> {
     if let Stored::Small { offset, bytes, .. } = stored {
-        durable::write_atomic(&free_path(table_dir, label)?, &log.extent(offset).read(bytes)?)?;
+        durable::write_atomic(&free_path(&home.dir, label)?, &log.extent(offset).read(bytes)?)?;
     }
-    locate(table_dir, stored, name).map_or(Ok(()), |path| detach(table_dir, &path, label))
+    locate(home, stored, name).map_or(Ok(()), |path| detach(&path, label))
 }
 
-pub fn detach(table_dir: &Path, path: &Path, label: &str) -> Result<()> {
+/// The directory stays on its disk.
+pub fn detach(path: &Path, label: &str) -> Result<()> {
+    let table_dir = path.parent().expect("a part is in its table's directory");
     let target = free_path(table_dir, label)?;
     tracing::warn!(from = ?path, to = ?target, "detaching a part");
     fs::rename(path, &target)?;

@@ -147,7 +147,7 @@ impl Recorded {
             if let Some(revision) = self.revisions.remove(&number) {
                 let restored = created.schema.restore(revision);
                 let schema = restored.map_err(|cause| cause.context(format_args!("Revision {number} of the table")))?;
-                let home = Arc::new(Home { dir: created.dir.clone(), schema });
+                let home = created.revised(schema);
                 history.revisions.push(Arc::downgrade(&home));
                 homes.0.insert(number, home);
             }

@@ -98,7 +98,9 @@ pub fn stored(content: &Content) -> Stored {
         Place::Extent(extent) => {
             Stored::Small { checksum, revision, offset: extent.lock().offset, bytes: content.layout.bytes }
         }
-        Place::Directory(directory) => Stored::Wide { checksum, revision, token: directory.token },
+        Place::Directory(directory) => {
+            Stored::Wide { checksum, revision, token: directory.token, disk: content.disk().stored_name() }
+        }
         Place::Memory(_) => unreachable!("the table keeps no part in memory"),
     }
 }

@@ -10,10 +10,12 @@ use rafthouse_common::clock::{Clock, SystemClock};
 use rafthouse_types::{Code, Error, Result, bail};
 
 use super::activity::Activities;
+use super::expiry::Expiring;
+use super::moves::Moves;
 use super::partitions::numbered;
 use super::{Source, Table};
 use crate::pool::Alarm;
-use crate::{MergeOptions, NewPart, Part, PartName, next_selection, plan_optimize, select_merge};
+use crate::{MergeOptions, NewPart, Part, PartName, TtlChoice, next_selection, plan_optimize, select_merge};
 
 /// How long the sources of a failed merge are left alone, so that one bad part does not stop all merges.
 const REST: Duration = Duration::from_secs(30);
@@ -30,6 +32,8 @@ pub struct Merges {
     pub activities: Activities,
     stopped: AtomicBool,
     alarm: Mutex<Option<Alarm>>,
+    pub expiring: Expiring,
+    pub moves: Moves,
 }
 
 #[derive(Default)]
@@ -64,8 +68,12 @@ impl Merges {
 
     /// Has the pool look at the table's next revision from now on.
     pub fn pass_on(&self, successor: &Arc<Table>) {
-        self.alarm.lock().iter_mut().for_each(|alarm| alarm.table = Arc::downgrade(successor));
-        self.look_after(Duration::ZERO);
+        for alarm in [&self.alarm, &self.moves.alarm] {
+            if let Some(alarm) = &mut *alarm.lock() {
+                alarm.table = Arc::downgrade(successor);
+                alarm.ring_after(Duration::ZERO);
+            }
+        }
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -204,18 +212,29 @@ impl Table {
         let is_busy =
             |name| state.claimed.contains(name) || state.resting.contains_key(name) || self.awaits_mutation(name);
         let candidates: Vec<_> = parts.iter().map(|part| part.candidate(is_busy(part.name()))).collect();
+        let home = self.latest_home();
+        let deadlines = parts.iter().map(|part| part.deadline(&home.schema));
+        let until_expiry = match self.select_ttl_merge(&candidates, deadlines, merge_now().now) {
+            TtlChoice::Merge(range) => return Some(self.merges.claim(state, &parts[range])),
+            TtlChoice::Wait(delay) => delay,
+        };
         if let Some(range) = select_merge(&candidates, self.schema().settings()) {
             return Some(self.merges.claim(state, &parts[range]));
         }
         let rested = state.resting.values().map(|until| *until - now);
-        if let Some(delay) = rested.chain(next_selection(&candidates)).min() {
+        if let Some(delay) = rested.chain(next_selection(&candidates)).chain(until_expiry).min() {
             self.merges.look_after(delay);
         }
         None
     }
 
     fn replace_by_merge(&self, sources: &[Arc<Part>], options: &MergeOptions) -> Result<()> {
+        let options = &MergeOptions { expires: self.expires(sources[0].name()), ..options.clone() };
         let merged = self.merge(sources, options, &self.merges.stopped)?;
+        // An empty part would stay for ever in a partition that has run out.
+        if options.expires && merged.rows() == 0 {
+            return self.replace(&|name| sources.iter().any(|part| part.name() == name), &[]);
+        }
         let name = PartName::merged(sources.iter().map(|part| part.name())).expect("they have been merged");
         self.publish(vec![(name, Source::New(merged))])
     }

@@ -10,10 +10,12 @@ mod check;
 mod compaction;
 mod copies;
 mod detached;
+mod expiry;
 mod history;
 mod joint;
 mod journal;
 mod local;
+mod moves;
 mod mutations;
 mod partitions;
 mod parts;
@@ -44,6 +46,7 @@ use self::parts::Parts;
 pub use self::publish::Source;
 pub use self::replace::Selection;
 pub use self::shelf::Detached;
+use crate::disks::{Disks, Site};
 use crate::part::{Home, Shape};
 use crate::rule::{Purpose, Reduction};
 use crate::select::{Sifting, Stage};
@@ -70,7 +73,17 @@ impl Table {
     /// Opens the table in `dir`, or creates it, and repairs what a crash left. If the table has been altered, its own
     /// latest revision takes the place of `schema`.
     pub fn open(dir: &Path, schema: Schema) -> Result<Arc<Self>> {
-        let (home, journal, parts) = recovery::recover(&Arc::new(Home { dir: dir.to_owned(), schema }))?;
+        Self::open_at(Site::alone(dir)?, schema)
+    }
+
+    /// As [`Self::open`], on a node's disks. `dir` is on the default one.
+    pub fn open_on(disks: Arc<Disks>, dir: &Path, schema: Schema) -> Result<Arc<Self>> {
+        Self::open_at(Site::open(disks, dir, &schema.settings().storage_policy)?, schema)
+    }
+
+    fn open_at(site: Site, schema: Schema) -> Result<Arc<Self>> {
+        let home = Home { dir: site.dir_on(&site.log_disk), site: Arc::new(site), schema };
+        let (home, journal, parts) = recovery::recover(&Arc::new(home))?;
         let table = Self {
             latest: Arc::new(home.clone().into()),
             home,
@@ -185,7 +198,8 @@ impl Table {
         }
         let reduction = Reduction::new(&home.schema, Purpose::Store, options.now);
         let shape = if options.is_wide { Shape::Wide } else { Shape::BySize };
-        merge::merge(&home, inputs, reduction, options.deduplicate_by.as_deref(), shape, cancelled).map(NewPart)
+        let course = merge::Course { expiry: options.expires.then_some(options.now), ..shape.into() };
+        merge::merge(&home, inputs, reduction, options.deduplicate_by.as_deref(), course, cancelled).map(NewPart)
     }
 
     /// Makes every publish so far durable, lets go of the parts that they covered, and compacts the log if it is due.

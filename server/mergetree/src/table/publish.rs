@@ -80,6 +80,7 @@ impl Table {
                 directory.rename(Some(&part.name));
             }
         }
+        self.merges.moves.look_after(super::moves::PUBLISH_PAUSE);
         let mut visible = self.parts.lock();
         removed.iter().filter_map(|name| visible.remove(name)).for_each(|part| journal.retire(&part.content));
         for covered in new_parts.into_iter().flat_map(|part| visible.activate(part)) {

@@ -24,7 +24,7 @@ use crate::{Part, PartName, StageId};
 pub fn recover(home: &Arc<Home>) -> Result<(Arc<Home>, Journal, Parts)> {
     durable::create_dir_all(&home.dir)?;
     let path = log::path(&home.dir);
-    let opened = if path.try_exists()? { Log::open(&home.dir) } else { create_log(&home.dir) };
+    let opened = if path.try_exists()? { Log::open(&home.dir) } else { create_log(home) };
     let (mut log, edits) = opened.map_err(|cause| cause.context(format_args!("Cannot open {}", path.display())))?;
     let Traces { forgotten, batches, next_block } = Traces::of(&edits);
     let (published, staged, recorded) = replay(edits);
@@ -34,17 +34,18 @@ pub fn recover(home: &Arc<Home>) -> Result<(Arc<Home>, Journal, Parts)> {
     let used = published.values().map(|part| &part.stored).chain(staged.values().flatten()).map(|it| it.revision());
     let (homes, history) = recorded.restore(home, used, &Vec::from_iter(published.keys()))?;
 
-    let found: Vec<_> = published.values().map(|part| locate(&home.dir, part.stored, Some(&part.name))).collect();
+    let found: Vec<_> = published.values().map(|part| locate(home, part.stored, Some(&part.name))).collect();
     let mut claimed: HashSet<_> = found.iter().flatten().cloned().collect();
     let mut parts = load_published(&homes, &log, published.into_values().zip(found).collect())?;
     parts.history = history;
     let stages = load_stages(&homes, &mut log, staged, &mut claimed)?;
-    tidy(&home.dir, &claimed, &parts, &forgotten)?;
+    let dirs = home.site.dirs();
+    dirs.iter().try_for_each(|dir| tidy(dir, &claimed, &parts, &forgotten))?;
     for part in parts.active().values() {
         part.content.directory().into_iter().for_each(|directory| directory.rename(Some(&part.name)));
     }
     fs::create_dir_all(home.dir.join(DETACHED))?;
-    durable::sync_dir(&home.dir)?;
+    dirs.iter().try_for_each(|dir| durable::sync_dir(dir))?;
     let mut journal = Journal::new(log, stages, next_block);
     journal.batches.extend(batches);
     Ok((homes.latest().clone(), journal, parts))
@@ -74,12 +75,14 @@ impl Traces {
     }
 }
 
-fn create_log(dir: &Path) -> Result<(Log, Vec<Edit>)> {
-    if let Some((name, _)) = named_directories(dir)?.first() {
-        bail!(CORRUPTED_DATA, "It is missing, although the part {name} is there");
+fn create_log(home: &Home) -> Result<(Log, Vec<Edit>)> {
+    for dir in home.site.dirs() {
+        if let Some((name, _)) = named_directories(&dir)?.first() {
+            bail!(CORRUPTED_DATA, "It is missing, although the part {name} is there");
+        }
     }
-    let mut log = Log::draft(dir)?;
-    log.install(dir)?;
+    let mut log = Log::draft(&home.dir)?;
+    log.install(&home.dir)?;
     Ok((log, Vec::new()))
 }
 
@@ -110,7 +113,7 @@ fn replay(edits: Vec<Edit>) -> (BTreeMap<PartName, Published>, BTreeMap<StageId,
 
 /// Whether an error says something about the part, and not about this process or release.
 fn is_damage(cause: &Error) -> bool {
-    ![Code::STD_EXCEPTION, Code::UNKNOWN_FORMAT_VERSION].contains(&cause.code)
+    ![Code::STD_EXCEPTION, Code::UNKNOWN_FORMAT_VERSION, Code::UNKNOWN_DISK].contains(&cause.code)
 }
 
 fn load(homes: &Homes, log: &Log, stored: Stored, path: Option<PathBuf>) -> Result<Arc<Content>> {
@@ -120,9 +123,10 @@ fn load(homes: &Homes, log: &Log, stored: Stored, path: Option<PathBuf>) -> Resu
             let extent = log.extent(offset);
             Ok(small::load(home, extent.read(bytes)?, checksum)?.stored_at(extent))
         }
-        Stored::Wide { checksum, token, .. } => {
+        Stored::Wide { checksum, token, disk, .. } => {
+            let dir = home.site.dir_named(disk)?;
             let path = path.ok_or_else(|| error!(NO_SUCH_DATA_PART, "Its directory is missing"))?;
-            wide::load(home, Directory::adopt(&home.dir, token, path), checksum)
+            wide::load(home, Directory::adopt(&dir, token, path), checksum)
         }
     }
 }
@@ -151,7 +155,11 @@ fn load_stages(
     claimed: &mut HashSet<PathBuf>,
 ) -> Result<BTreeMap<StageId, Stage>> {
     let home = homes.latest();
-    restore_staged_directories(&home.dir, staged.values().flatten(), claimed)?;
+    for dir in home.site.dirs() {
+        let disk = home.site.disk_of(&dir).stored_name();
+        let here = staged.values().flatten().filter(|it| matches!(it, Stored::Wide { disk: own, .. } if *own == disk));
+        restore_staged_directories(&dir, here, claimed)?;
+    }
     let mut stages = BTreeMap::new();
     let mut shared: HashMap<Token, Arc<Content>> = HashMap::new();
     let mut given_up = Vec::new();
@@ -161,7 +169,7 @@ fn load_stages(
                 shared[&token].directory().into_iter().for_each(|directory| directory.pin());
                 Ok(shared[&token].clone())
             }
-            _ => load(homes, log, stored, locate(&home.dir, stored, None).filter(|path| !claimed.contains(path))),
+            _ => load(homes, log, stored, locate(home, stored, None).filter(|path| !claimed.contains(path))),
         });
         match parts.collect::<Result<Vec<_>>>() {
             Ok(parts) => {
@@ -175,11 +183,11 @@ fn load_stages(
             Err(cause) => return Err(cause.context(format_args!("Cannot load stage {id}"))),
         }
     }
-    claimed.extend(shared.keys().map(|token| token.path(&home.dir)));
+    claimed.extend(shared.values().filter_map(|part| Some(part.directory()?.path())));
     for (id, parts) in given_up {
         for (index, stored) in parts.into_iter().enumerate() {
-            if locate(&home.dir, stored, None).is_none_or(|path| !claimed.contains(&path)) {
-                keep_damaged(&home.dir, log, stored, None, &format!("broken_stage_{id}_{index}"))?;
+            if locate(home, stored, None).is_none_or(|path| !claimed.contains(&path)) {
+                keep_damaged(home, log, stored, None, &format!("broken_stage_{id}_{index}"))?;
             }
         }
         log.append(|appender| appender.edit(&Edit::Discard(id)))?;
@@ -212,7 +220,7 @@ fn tidy(dir: &Path, claimed: &HashSet<PathBuf>, parts: &Parts, forgotten: &HashS
         if covering(parts.active(), &name).is_some() || forgotten.contains(&name) {
             fs::rename(path, Token::random().path(dir))?;
         } else {
-            detach(dir, &path, &format!("unexpected_{name}"))?;
+            detach(&path, &format!("unexpected_{name}"))?;
         }
     }
     for entry in fs::read_dir(dir)? {

@@ -49,7 +49,8 @@ impl Compiler for Toy {
                 let column = column.parse().unwrap();
                 let doubled =
                     formula(vec![column], |values| Ok(arrow::compute::kernels::numeric::add(values, values)?));
-                Action::Update { condition: multiples(of), assignments: vec![(column, doubled)], consequences: vec![] }
+                let assignments = vec![(column, doubled)];
+                Action::Update { condition: multiples(of), assignments, consequences: vec![], now: 0 }
             }
             ["fail"] => Action::Delete(formula(vec![0], |_| Err(error!(BAD_ARGUMENTS, "as asked")))),
             _ => Action::Tidy,

@@ -10,6 +10,7 @@ mod lifecycle;
 mod partitions;
 mod rows;
 mod rules;
+mod ttl;
 mod types;
 
 use std::fs;

@@ -65,6 +65,9 @@ impl Definition {
             stored.iter().try_for_each(Column::check_storable)?;
         }
         let blueprint = Blueprint::new(&origin, &create, stored, &context)?;
+        if let Blueprint::MergeTree(blueprint) = &blueprint {
+            blueprint.check_policy(&create, &node.disks)?;
+        }
         Ok(Self { id: origin.clone(), origin, create, defaults, blueprint })
     }
 
@@ -120,6 +123,7 @@ pub fn flatten(column: ColumnDefinition) -> Vec<ColumnDefinition> {
         default: None,
         comment: column.comment.clone(),
         codec: column.codec.clone(),
+        ttl: column.ttl.clone(),
     });
     flat.collect()
 }

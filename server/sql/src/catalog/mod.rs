@@ -73,7 +73,7 @@ pub struct Catalog {
 impl Catalog {
     /// Opens every stored table, without waiting for the keeper.
     pub async fn open(data_dir: &Path, node: Arc<Node>, system_tables: Vec<Arc<Table>>) -> Result<Self> {
-        let store = Store::new(data_dir);
+        let store = Store::new(data_dir).with_disks(node.disks.all[1..].iter().map(|disk| &*disk.path));
         let reader = store.clone();
         let contents = blocking(move || reader.load()).await?;
         let mut databases = Databases::from([(DEFAULT_DATABASE.into(), Database::default())]);

@@ -7,7 +7,7 @@
 //! metadata/<place>.pending         the same, while the table is being created or dropped
 //! metadata/rewrite.journal         a change to several of these files, until all have it
 //! metadata/queue.applied           the number of the last ON CLUSTER statement that made such a change
-//! data/<place>/                    the engine's files
+//! data/<place>/                    the engine's files, on each disk
 //! ```
 //!
 //! A table exists exactly while its `.sql` file does. One rename to or from `.pending` decides a CREATE or a DROP, so
@@ -29,6 +29,7 @@ use super::place::{Place, unescape};
 const HEADER: &str = "-- rafthouse metadata version ";
 const VERSION: u32 = 1;
 const PLACE: &str = "-- data in ";
+const DATA: &str = "data";
 const DEFINED: &str = ".sql";
 const PENDING: &str = ".pending";
 const DETACHED: &str = ".detached";
@@ -40,6 +41,8 @@ const JOURNAL_FORMAT: Format = Format { name: "the catalog's journal", version: 
 pub struct Store {
     metadata: PathBuf,
     data: PathBuf,
+    /// The same on the other disks.
+    other_data: Vec<PathBuf>,
 }
 
 /// A table's file as found at start-up.
@@ -93,7 +96,15 @@ impl Rewrite {
 
 impl Store {
     pub fn new(data_dir: &Path) -> Self {
-        Self { metadata: data_dir.join("metadata"), data: data_dir.join("data") }
+        Self { metadata: data_dir.join("metadata"), data: data_dir.join(DATA), other_data: Vec::new() }
+    }
+
+    pub fn with_disks<'a>(self, roots: impl Iterator<Item = &'a Path>) -> Self {
+        Self { other_data: roots.map(|root| root.join(DATA)).collect(), ..self }
+    }
+
+    fn on_all_disks(&self, relative: String) -> impl Iterator<Item = PathBuf> {
+        self.other_data.iter().chain([&self.data]).map(move |data| data.join(&relative))
     }
 
     pub fn load(&self) -> Result<Contents> {
@@ -155,7 +166,7 @@ impl Store {
         remove_file(&self.metadata.join(database_file(database)))?;
         // These fail, rightly, while they hold remains, or the data of a table that was moved to another database.
         let _ = fs::remove_dir(self.tables_metadata(database));
-        let _ = fs::remove_dir(self.database_dir(database));
+        self.on_all_disks(escape_file_name(database)).for_each(|dir| _ = fs::remove_dir(dir));
         Ok(())
     }
 
@@ -165,7 +176,7 @@ impl Store {
         let mut place = Place::first(origin);
         while taken.contains(&place)
             || self.pending_metadata(&place).try_exists()?
-            || self.table_dir(&place).try_exists()?
+            || self.on_all_disks(place.to_string()).any(|dir| dir.exists())
         {
             place.generation += 1;
         }
@@ -191,10 +202,11 @@ impl Store {
 
     /// Deletes a pending table's data, then the record of it.
     pub fn remove_pending(&self, place: &Place) -> Result<()> {
-        let dir = self.table_dir(place);
-        if dir.try_exists()? {
-            fs::remove_dir_all(&dir)?;
-            durable::sync_parent(&dir)?;
+        for dir in self.on_all_disks(place.to_string()) {
+            if dir.try_exists()? {
+                fs::remove_dir_all(&dir)?;
+                durable::sync_parent(&dir)?;
+            }
         }
         remove_file(&self.pending_metadata(place))
     }

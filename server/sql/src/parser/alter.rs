@@ -90,6 +90,10 @@ impl Parser<'_> {
             DefineCommand::ModifyOrderBy(self.key()?)
         } else if self.eat("MODIFY QUERY") {
             DefineCommand::ModifyQuery(self.stored_query()?)
+        } else if self.eat("MODIFY TTL") {
+            DefineCommand::ModifyTtl(self.list(Self::ttl_rule)?)
+        } else if self.eat("REMOVE TTL") {
+            DefineCommand::RemoveTtl
         } else if self.eat("MODIFY COMMENT") {
             DefineCommand::ModifyComment(self.string("a comment in quotes")?)
         } else {
@@ -144,6 +148,8 @@ impl Parser<'_> {
             (action, self.in_partition()?)
         } else if self.eat("CLEAR COLUMN") {
             (Mutate::ClearColumn { if_exists: self.eat("IF EXISTS"), name: self.column_name()? }, self.in_partition()?)
+        } else if self.eat("MATERIALIZE TTL") {
+            (Mutate::MaterializeTtl, self.in_partition()?)
         } else if self.eat("MATERIALIZE COLUMN") {
             (Mutate::MaterializeColumn(self.column_name()?), self.in_partition()?)
         } else {

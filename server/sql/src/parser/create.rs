@@ -10,7 +10,7 @@ use super::{
 };
 use crate::settings;
 
-const UNSUPPORTED_MODIFIERS: &[&str] = &["EPHEMERAL", "TTL", "STATISTICS"];
+const UNSUPPORTED_MODIFIERS: &[&str] = &["EPHEMERAL", "STATISTICS"];
 
 /// ClickHouse's database engines, other than the two plain ones.
 const UNSUPPORTED_DATABASE_ENGINES: &[&str] =
@@ -77,7 +77,8 @@ impl Parser<'_> {
             view.columns = self.list(|parser| {
                 let name = parser.column_name()?;
                 let data_type = Some(parser.column_type(&name)?);
-                Ok(ColumnDefinition { name, data_type, default: None, comment: parser.comment()?, codec: None })
+                let comment = parser.comment()?;
+                Ok(ColumnDefinition { name, data_type, default: None, comment, codec: None, ttl: None })
             })?;
             self.expect_symbol(Symbol::RParen)?;
             has_list = self.eat_symbol(Symbol::LParen);
@@ -128,7 +129,7 @@ impl Parser<'_> {
                 while self.table_clause(table)? {}
             }
         }
-        self.refuse(&["TTL"])
+        Ok(())
     }
 
     pub(super) fn table_elements(&mut self, table: &mut CreateTable) -> Result<()> {
@@ -165,7 +166,7 @@ impl Parser<'_> {
         self.refuse_after("A column with", UNSUPPORTED_MODIFIERS)?;
         let at_default = DefaultKind::ALL.iter().any(|kind| self.at(kind.keyword()));
         let data_type = if at_default || is_untyped { None } else { Some(self.column_type(&name)?) };
-        let mut column = ColumnDefinition { name, data_type, default: None, comment: None, codec: None };
+        let mut column = ColumnDefinition { name, data_type, default: None, comment: None, codec: None, ttl: None };
         let mut nullable = None;
         loop {
             if nullable.is_none() && (self.at("NULL") || self.at("NOT NULL")) {
@@ -178,6 +179,8 @@ impl Parser<'_> {
                 column.comment = Some(self.string("a comment in quotes")?);
             } else if column.codec.is_none() && self.eat("CODEC") {
                 column.codec = Some(self.codec()?);
+            } else if column.ttl.is_none() && self.eat("TTL") {
+                column.ttl = Some(self.expression()?);
             } else if self.eat("PRIMARY KEY") {
                 key_columns.push(Expr::column(&column.name));
             } else {
@@ -227,6 +230,8 @@ impl Parser<'_> {
             table.order_by = Some(self.key()?);
         } else if table.sample_by.is_none() && self.eat("SAMPLE BY") {
             table.sample_by = Some(self.key()?);
+        } else if table.ttl.is_empty() && self.eat("TTL") {
+            table.ttl = self.list(Self::ttl_rule)?;
         } else if table.settings.is_empty() && self.eat("SETTINGS") {
             // The clause may hold settings of the statement too.
             let written = self.list(Self::setting)?.into_iter();

@@ -30,6 +30,7 @@ mod split;
 mod statement;
 #[cfg(test)]
 mod tests;
+mod ttl;
 mod window;
 
 pub use ast::*;

@@ -5,7 +5,8 @@ use rafthouse_types::{Result, bail};
 use super::cursor::Parser;
 use super::lexer::{Symbol, Token};
 use super::{
-    AttachTable, Check, DetachTable, PartitionAction, PartitionCommand, Parts, SwitchMerges, TableKind, unsupported,
+    AttachTable, Check, Chore, DetachTable, PartitionAction, PartitionCommand, Parts, SwitchMerges, TableKind,
+    unsupported,
 };
 
 impl Parser<'_> {
@@ -27,9 +28,13 @@ impl Parser<'_> {
             (parts, PartitionAction::ReplaceFrom(self.table_name()?))
         } else if self.eat("MOVE PARTITION") {
             let parts = self.one_partition("MOVE")?;
-            self.refuse_after("MOVE PARTITION ...", &["TO DISK", "TO VOLUME", "TO SHARD"])?;
-            self.expect("TO TABLE")?;
-            (parts, PartitionAction::MoveTo(self.table_name()?))
+            (
+                parts,
+                self.after("TO TABLE", Self::table_name)?
+                    .map_or_else(|| self.relocation(), |it| Ok(PartitionAction::MoveTo(it)))?,
+            )
+        } else if self.eat("MOVE PART") {
+            (self.part_name()?, self.relocation()?)
         } else if self.eat("FREEZE") {
             let parts = self.after("PARTITION", |parser| parser.one_partition("FREEZE"))?.unwrap_or(Parts::All);
             (parts, PartitionAction::Freeze(self.after("WITH NAME", Self::backup_name)?))
@@ -41,6 +46,12 @@ impl Parser<'_> {
             return Ok(None);
         };
         Ok(Some(PartitionCommand { action, parts }))
+    }
+
+    fn relocation(&mut self) -> Result<PartitionAction> {
+        self.refuse_after("MOVE ...", &["TO SHARD"])?;
+        let named = self.destination_kind().ok_or_else(|| self.expected("TO DISK or TO VOLUME"))?;
+        Ok(PartitionAction::Relocate(named(self.string("a name in quotes")?)))
     }
 
     /// Consumes nothing unless `PART` or `PARTITION` follows `verb`.
@@ -106,15 +117,16 @@ impl Parser<'_> {
 
     /// After the word `SYSTEM`.
     pub fn switch_merges(&mut self) -> Result<Option<SwitchMerges>> {
-        let stops = self.eat("STOP MERGES");
-        if !stops && !self.eat("START MERGES") {
+        let stops = self.at("STOP");
+        let verb = if stops { "STOP" } else { "START" };
+        let Some(chore) = Chore::ALL.into_iter().find(|chore| self.eat(&format!("{verb} {}", chore.keywords()))) else {
             return Ok(None);
-        }
+        };
         let cluster = self.on_cluster()?;
         self.refuse_after("SYSTEM ... MERGES", &["ON VOLUME"])?;
         let is_named = matches!(self.peek(0), Token::Word(_) | Token::Quoted(_));
         let table = (is_named && !self.at("SETTINGS") && !self.at("FORMAT")).then(|| self.table_name()).transpose()?;
         let cluster = if cluster.is_some() { cluster } else { self.on_cluster()? };
-        Ok(Some(SwitchMerges { stops, table, cluster }))
+        Ok(Some(SwitchMerges { stops, chore, table, cluster }))
     }
 }

@@ -183,9 +183,14 @@ fn copy_definition(scope: &Scope, name: &TableName, create: &mut CreateTable) ->
         create.order_by = create.order_by.take().or(model.order_by);
         create.sample_by = create.sample_by.take().or(model.sample_by);
         create.indexes = model.indexes;
+        if create.ttl.is_empty() {
+            create.ttl = model.ttl;
+        }
         let own = std::mem::replace(&mut create.settings, model.settings);
         create.settings.retain(|copied| own.iter().all(|setting| setting.name != copied.name));
         create.settings.extend(own);
+    } else {
+        create.columns.iter_mut().for_each(|column| column.ttl = None);
     }
     Ok(())
 }

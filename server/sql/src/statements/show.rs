@@ -98,7 +98,7 @@ fn description(declared: &[ColumnDefinition]) -> Result<Rows> {
         column("codec_expression", DataType::String, |column| {
             text_or_empty(column.codec.as_ref().map(|codec| codec.list()))
         }),
-        column("ttl_expression", DataType::String, |_| "".into()),
+        column("ttl_expression", DataType::String, |column| text_or_empty(column.ttl.as_ref())),
     ];
     Listing::of(declared, &columns).map(Rows::from)
 }

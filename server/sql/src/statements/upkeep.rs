@@ -11,7 +11,7 @@ use super::cluster::{database_object, submit, table_object};
 use super::ddl::{here, qualify};
 use crate::catalog::SYSTEM_DATABASE;
 use crate::listing::{Listing, column, text_or_empty};
-use crate::parser::{AttachTable, Check, DetachTable, SwitchMerges, unsupported};
+use crate::parser::{AttachTable, Check, Chore, DetachTable, SwitchMerges, unsupported};
 use crate::query::Rows;
 use crate::scope::Scope;
 
@@ -65,6 +65,10 @@ pub async fn switch_merges(scope: &Scope, mut switch: SwitchMerges) -> Result<Op
         Some(name) => vec![scope.table(name)?],
         None => scope.engine.catalog.tables(),
     };
-    tables.iter().filter_map(|table| tree_of(table).ok()).for_each(|tree| tree.table.pause_merges(switch.stops));
+    tables.iter().filter_map(|table| tree_of(table).ok()).for_each(|tree| match switch.chore {
+        Chore::Merges => tree.table.pause_merges(switch.stops),
+        Chore::TtlMerges => tree.table.pause_ttl_merges(switch.stops),
+        Chore::Moves => tree.table.pause_moves(switch.stops),
+    });
     Ok(None)
 }

@@ -114,8 +114,8 @@ impl Blueprint {
         if create.partition_by.is_some() || create.primary_key.is_some() || create.order_by.is_some() {
             bail!(BAD_ARGUMENTS, "The engine {name} takes no PARTITION BY, PRIMARY KEY or ORDER BY");
         }
-        if create.sample_by.is_some() || !create.indexes.is_empty() {
-            bail!(BAD_ARGUMENTS, "The engine {name} takes no SAMPLE BY or INDEX");
+        if create.sample_by.is_some() || !create.indexes.is_empty() || create.has_ttl() {
+            bail!(BAD_ARGUMENTS, "The engine {name} takes no SAMPLE BY, INDEX or TTL");
         }
         if let Some(setting) = create.settings.first() {
             bail!(UNKNOWN_SETTING, "Unknown or unsupported setting {} of the engine {name}", setting.name);

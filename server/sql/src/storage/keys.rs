@@ -75,7 +75,7 @@ fn compile_element(element: &Expr, columns: &[Column], context: &Context) -> Res
 pub fn check_deterministic(expr: &Expr) -> Result<()> {
     match expr {
         Expr::Function(function) if !is_deterministic(&function.name) => {
-            bail!(BAD_ARGUMENTS, "A key must be deterministic, but {expr} is not")
+            bail!(BAD_ARGUMENTS, "It must be deterministic, but {expr} is not")
         }
         _ => expr.children().try_for_each(check_deterministic),
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use rafthouse_functions::{Context, exact_value};
-use rafthouse_mergetree::{self as mergetree, InsertBuilder, NewPart, Prepared, Rule, Schema};
+use rafthouse_mergetree::{self as mergetree, Disks, InsertBuilder, NewPart, Prepared, Rule, Schema};
 use rafthouse_replication::{INSERT_SHARED_SIZE_MAX, ReplicaDefinition};
 use rafthouse_types::{Column, Result, Value, bail, error};
 
@@ -16,11 +16,12 @@ use super::indexes::{self, IndexKeys};
 use super::keys::Keys;
 use super::local::Local;
 use super::replicated::{self, Replicated};
+use super::revisions::compile_ttl;
 use super::{Change, Defined, Storage, address, rules};
 use crate::analyzer::analyze_expression;
 use crate::catalog::TableId;
 use crate::node::{Node, blocking};
-use crate::parser::{CreateTable, DefaultKind, Expr, Literal, Partition, Setting};
+use crate::parser::{CreateTable, DefaultKind, Expr, Literal, Partition, Setting, TtlEffect};
 use crate::settings::Settings;
 
 pub const MERGE_TREE: &str = "MergeTree";
@@ -65,11 +66,24 @@ impl Blueprint {
         let skip_indexes = indexes::compile(create, schema.columns(), context)?;
         let schema = schema.with_indexes(skip_indexes)?;
         let rule = rules::compile(family, create, &schema, context)?;
-        let schema = Defined::new(id, create, context).attach(schema.with_rule(rule));
+        let schema = schema.with_rule(rule);
+        let ttl = compile_ttl(create, &schema, context)?;
+        let schema = Defined::new(id, create, context).attach(schema.with_ttl(ttl));
         let replica =
             is_replicated(family.name).then(|| replicated::definition(id, create, family, &schema)).transpose()?;
         let keys = Arc::new(IndexKeys::new(create, &schema)?);
         Ok(Self { engine: family.name, keys, schema, replica })
+    }
+
+    /// Refuses a storage policy that this node lacks, or that lacks a place to which the TTL moves parts.
+    pub fn check_policy(&self, create: &CreateTable, disks: &Disks) -> Result<()> {
+        let policy = disks.policy(&self.schema.settings().storage_policy)?;
+        for rule in &create.ttl {
+            if let TtlEffect::Move { destination, if_exists: false } = &rule.effect {
+                policy.find(destination).map_err(|cause| error!(BAD_TTL_EXPRESSION, "{}", cause.message))?;
+            }
+        }
+        Ok(())
     }
 
     /// Creates what the table needs in the keeper.
@@ -97,7 +111,10 @@ impl Blueprint {
     /// Never waits for the keeper.
     pub async fn open(self, dir: PathBuf, node: &Node) -> Result<Arc<dyn Storage>> {
         let Self { engine, schema, keys, replica } = self;
-        let tree = MergeTree { engine, table: blocking(move || mergetree::Table::open(&dir, schema)).await?, keys };
+        let disks = node.disks.clone();
+        let table = blocking(move || mergetree::Table::open_on(disks, &dir, schema)).await?;
+        node.merges.attach_moves(&table);
+        let tree = MergeTree { engine, table, keys };
         Ok(match replica {
             Some(definition) => {
                 let replica = node.cluster.open_replica(definition, tree.table.clone())?;

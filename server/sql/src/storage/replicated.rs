@@ -22,6 +22,9 @@ use crate::settings::Settings;
 
 /// Replicas compare `metadata` and `columns` byte for byte, so these texts must not change between releases.
 pub fn definition(id: &TableId, create: &CreateTable, family: Family, schema: &Schema) -> Result<ReplicaDefinition> {
+    if schema.ttl().iter().any(|rule| !matches!(rule.effect, rafthouse_mergetree::Effect::Move(_))) {
+        return Err(unsupported("On a replicated table, a TTL that does not move parts"));
+    }
     let arguments = create.engine.as_ref().map_or(&[][..], |engine| &engine.arguments);
     let ReplicaAddress { path, name } = ReplicaAddress::from_arguments(arguments)?;
     let (metadata, columns) = (metadata_text(create, family, schema), columns_text(create, schema));
@@ -32,6 +35,7 @@ fn metadata_text(create: &CreateTable, Family { kind, arguments, .. }: Family, s
     let has_sign = matches!(kind, Kind::Collapsing | Kind::VersionedCollapsing);
     let (keys, settings) = (Keys::of(create), schema.settings());
     let indexes: Vec<_> = create.indexes.iter().map(ToString::to_string).collect();
+    let ttl: Vec<_> = create.ttl.iter().map(ToString::to_string).collect();
     let lines = [
         Some(("metadata format version", "1".into())),
         Some(("date column", String::new())),
@@ -44,13 +48,14 @@ fn metadata_text(create: &CreateTable, Family { kind, arguments, .. }: Family, s
         Some(("partition key", key_text(keys.partition))),
         (keys.sorting != keys.primary).then(|| ("sorting key", key_text(&keys.sorting))),
         (!indexes.is_empty()).then(|| ("indices", indexes.join(", "))),
+        (!ttl.is_empty()).then(|| ("ttl", ttl.join(", "))),
         Some(("granularity bytes", settings.index_granularity_bytes.to_string())),
         (!arguments.is_empty()).then(|| ("engine arguments", key_text(arguments))),
     ];
     lines.into_iter().flatten().map(|(name, value)| format!("{name}: {value}\n")).collect()
 }
 
-/// A part's `columns.txt`, with each DEFAULT, MATERIALIZED or CODEC on its column's line.
+/// A part's `columns.txt`, with each DEFAULT, MATERIALIZED, CODEC or TTL on its column's line.
 fn columns_text(create: &CreateTable, schema: &Schema) -> String {
     let mut lines = schema.columns_text().lines();
     let mut text: String = lines.by_ref().take(2).flat_map(|line| [line, "\n"]).collect();
@@ -62,6 +67,7 @@ fn columns_text(create: &CreateTable, schema: &Schema) -> String {
             write!(text, "\t{}\t{escaped}", kind.keyword()).expect("writing to a string");
         }
         text.extend(column.codec.iter().map(|codec| format!("\t{codec}")));
+        text.extend(column.ttl.iter().map(|ttl| format!("\tTTL {ttl}")));
         text.push('\n');
     }
     text

@@ -98,7 +98,7 @@ fn table_engines() -> Arc<Table> {
         column("supports_skipping_indices", UInt8, |_| false.into()),
         column("supports_projections", UInt8, |_| false.into()),
         column("supports_sort_order", UInt8, |engine| has_parts(engine).into()),
-        column("supports_ttl", UInt8, |_| false.into()),
+        column("supports_ttl", UInt8, |engine| has_parts(engine).into()),
         column("supports_replication", UInt8, |engine| is_replicated(engine).into()),
         column("supports_deduplication", UInt8, |engine| is_replicated(engine).into()),
     ];

@@ -47,12 +47,12 @@ fn schemata() -> Arc<dyn Storage> {
     view(|scope| scope.engine.catalog.databases(), listed, nulls)
 }
 
-fn table_type(TableRow { table, data_path, .. }: &TableRow) -> Value {
+fn table_type(TableRow { table, data_paths, .. }: &TableRow) -> Value {
     match table.id.database.as_str() {
         "" => "LOCAL TEMPORARY",
         SYSTEM_DATABASE => "SYSTEM VIEW",
         database if table.has_query() || INFORMATION_SCHEMAS.contains(&database) => "VIEW",
-        _ if data_path.is_none() => "FOREIGN TABLE",
+        _ if data_paths.is_empty() => "FOREIGN TABLE",
         _ => "BASE TABLE",
     }
     .into()

@@ -2,6 +2,7 @@
 //! truthfully is left out.
 
 mod cluster;
+mod disks;
 mod features;
 mod indexes;
 mod information;
@@ -32,6 +33,8 @@ pub fn tables() -> Vec<Arc<Table>> {
         cluster::macros(),
         cluster::zookeeper(),
         indexes::table(),
+        disks::disks(),
+        disks::storage_policies(),
         mutations::table(),
         processes::processes(),
         processes::query_log(),

@@ -100,6 +100,7 @@ fn part_columns<R: AsRef<PartRow>>() -> Vec<ListedColumn<R>> {
         column("database", Text, |row: &R| row.as_ref().owner.table.id.database.as_str().into()),
         column("table", Text, |row: &R| row.as_ref().owner.table.id.table.as_str().into()),
         column("engine", Text, |row: &R| row.as_ref().owner.engine.into()),
+        column("disk_name", Text, |row| of(row).disk_name.as_str().into()),
         column("path", Text, |row| path_of(of(row))),
         column("bytes", UInt64, bytes),
         column("part_name", Text, |row| of(row).name.to_string().into()),
@@ -117,6 +118,8 @@ fn parts() -> Arc<Table> {
     let mut columns = part_columns();
     columns.extend([
         column("hash_of_all_files", Text, |row: &PartRow| format!("{:032x}", row.summary.checksum).into()),
+        column("delete_ttl_info_min", DateTime(None), |row| row.summary.delete_times[0].into()),
+        column("delete_ttl_info_max", DateTime(None), |row| row.summary.delete_times[1].into()),
         // DELETE FROM rewrites a part at once.
         column("has_lightweight_delete", UInt8, |_| false.into()),
     ]);
@@ -202,6 +205,7 @@ fn merges() -> Arc<Table> {
 struct DetachedRow {
     table: Arc<Table>,
     entry: Detached,
+    disk: String,
     bytes: u64,
     modified: SystemTime,
 }
@@ -216,7 +220,7 @@ impl DetachedRow {
 fn detached_of(Owner { table, tree, .. }: Owner) -> Result<Vec<DetachedRow>> {
     let row = |entry: Detached| {
         let (bytes, modified) = entry.measure().ok()?;
-        Some(DetachedRow { table: table.clone(), entry, bytes, modified })
+        Some(DetachedRow { table: table.clone(), entry, disk: tree.disk_name().into(), bytes, modified })
     };
     Ok(tree.detached()?.into_iter().filter_map(row).collect())
 }
@@ -233,7 +237,7 @@ fn detached_parts() -> Arc<Table> {
         column("modification_time", DateTime(None), |row| {
             (row.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as u32).into()
         }),
-        column("disk", Text, |_| "default".into()),
+        column("disk", Text, |row| row.disk.as_str().into()),
         column("path", Text, |row| row.entry.path.display().to_string().into()),
         column("reason", parsed_type("Nullable(String)"), |row| row.entry.origin.as_ref().map(|it| it.0).into()),
         column("min_block_number", parsed_type("Nullable(Int64)"), |row| row.of_name(|name| name.min_block.into())),

@@ -64,7 +64,8 @@ pub fn databases() -> Arc<Table> {
 pub struct TableRow {
     pub table: Arc<Table>,
     metadata_path: Option<PathBuf>,
-    pub data_path: Option<PathBuf>,
+    pub data_paths: Vec<PathBuf>,
+    storage_policy: Option<String>,
     parts: Option<Arc<[Arc<Part>]>>,
     /// The materialized views that take its inserts.
     views: Vec<Arc<Table>>,
@@ -77,11 +78,13 @@ impl TableRow {
         let store = &scope.engine.catalog.store;
         let row = |table: Arc<Table>| {
             let (storage, place) = (table.storage().ok(), table.place.as_ref());
-            let parts = storage.and_then(|storage| storage.parts());
+            let (parts, tree) = (storage.and_then(|storage| storage.parts()), storage.and_then(|it| it.tree()));
             let is_local = table.definition().is_ok_and(|create| keeping(create) == Keeping::Local);
+            let own_dir = || Vec::from_iter(place.filter(|_| is_local).map(|place| store.table_dir(place)));
             Self {
                 metadata_path: place.map(|_| store.table_metadata(&table.id)),
-                data_path: place.filter(|_| parts.is_some() || is_local).map(|place| store.table_dir(place)),
+                data_paths: tree.map_or_else(own_dir, |tree| tree.table.data_paths()),
+                storage_policy: tree.map(|tree| tree.table.schema().settings().storage_policy.clone()),
                 size: storage.and_then(|storage| storage.size()),
                 views: scope.engine.catalog.views_of(&table.id),
                 parts,
@@ -118,7 +121,7 @@ pub fn tables() -> Arc<Table> {
         column("uuid", Uuid, no_uuid),
         column("engine", Text, |row| row.defined(|create| shown_engine(create).map(String::from))),
         column("is_temporary", UInt8, |row| row.table.id.is_temporary().into()),
-        column("data_paths", texts(), |row| Value::List(row.data_path.as_deref().map(directory).into_iter().collect())),
+        column("data_paths", texts(), |row| Value::List(row.data_paths.iter().map(|it| directory(it)).collect())),
         column("metadata_path", Text, |row| text_or_empty(row.metadata_path.as_deref().map(Path::display))),
         column("metadata_modification_time", DateTime(None), |row| row.modified().unwrap_or(0).into()),
         column("dependencies_database", texts(), |row| row.of_views(|id| &id.database)),
@@ -132,7 +135,7 @@ pub fn tables() -> Arc<Table> {
         column("sorting_key", Text, |row| row.defined(|create| Some(key_text(&Keys::of(create).sorting)))),
         column("primary_key", Text, |row| row.defined(|create| Some(key_text(Keys::of(create).primary)))),
         column("sampling_key", Text, |row| row.defined(|create| Some(key_text(Keys::of(create).sampling)))),
-        column("storage_policy", Text, |row| text_or_empty(row.parts.as_ref().map(|_| "default"))),
+        column("storage_policy", Text, |row| text_or_empty(row.storage_policy.as_ref())),
         column("total_rows", UInt64.nullable(), |row| row.size.map(|(rows, _)| rows).into()),
         column("total_bytes", UInt64.nullable(), |row| row.size.map(|(_, bytes)| bytes).into()),
         column("total_bytes_uncompressed", UInt64.nullable(), |row| row.total(Part::data_uncompressed_bytes)),

@@ -13,6 +13,7 @@ use super::{ColumnWriter, FLUSH_BYTES, IndexWriter, Piece, StreamWriter};
 use crate::Descent;
 use crate::part::checksums::Checksums;
 use crate::part::{Content, Directory, Home, wide};
+use crate::ttl::Tracker;
 
 pub struct Patch<'a> {
     home: &'a Arc<Home>,
@@ -24,6 +25,7 @@ pub struct Patch<'a> {
     linked: Vec<Option<usize>>,
     built: Vec<IndexWriter>,
     rows: u64,
+    pub ttl: Tracker,
 }
 
 impl<'a> Patch<'a> {
@@ -37,8 +39,10 @@ impl<'a> Patch<'a> {
         });
         let unchanged = source.indexes_for(schema).into_iter().zip(schema.indexes());
         let linked = unchanged.map(|(own, index)| own.filter(|_| !index.reads().any(|it| written.contains(&it))));
-        let (directory, columns, linked) = (Directory::create(&home.dir)?, columns.collect(), linked.collect());
-        let mut patch = Self { home, source, directory, columns, linked, built: Vec::new(), rows: 0 };
+        // Hard links cannot cross disks.
+        let directory = Directory::create(&home.site.dir_on(source.disk()))?;
+        let (columns, linked, ttl) = (columns.collect(), linked.collect(), Tracker::after(source, schema, written));
+        let mut patch = Self { home, source, directory, columns, linked, built: Vec::new(), rows: 0, ttl };
         patch.writers().for_each(|(_, mut column)| column.append(|encoder, buffers| encoder.begin(buffers)));
         Ok(patch)
     }
@@ -72,6 +76,7 @@ impl<'a> Patch<'a> {
         });
         let pieces: Vec<_> = pieces.collect();
         self.rows = end;
+        self.ttl.push(&self.home.schema, &column, rows)?;
         self.writers().try_for_each(|(index, mut writer)| writer.write(&column(index), &pieces))?;
         self.built.iter_mut().try_for_each(|writer| writer.write(&self.home.schema, &column, &pieces))?;
         self.flush(FLUSH_BYTES)
@@ -103,6 +108,7 @@ impl<'a> Patch<'a> {
             }
         }
         wide::complete_indexes(schema, &self.directory, &self.built, &mut checksums)?;
+        wide::complete_ttl(&self.directory, schema, &self.ttl.bounds(), &mut checksums)?;
         wide::seal(self.home, &self.directory, &checksums)?;
         wide::load(self.home, self.directory, checksums.total())
     }

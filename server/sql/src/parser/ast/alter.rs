@@ -2,6 +2,7 @@
 
 use super::{
     ColumnDefinition, DefaultKind, Expr, IndexDefinition, Partition, PartitionCommand, Select, Setting, TableName,
+    TtlRule,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -54,6 +55,8 @@ pub enum DefineCommand {
     ModifyOrderBy(Expr),
     ModifyComment(String),
     ModifyQuery(Box<Select>),
+    ModifyTtl(Vec<TtlRule>),
+    RemoveTtl,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -77,6 +80,7 @@ pub enum ColumnProperty {
     Default(DefaultKind),
     Comment,
     Codec,
+    Ttl,
 }
 
 /// Changes the rows that the table has now.
@@ -95,6 +99,7 @@ pub enum Mutate {
     ClearIndex { name: String, if_exists: bool },
     ClearColumn { name: String, if_exists: bool },
     MaterializeColumn(String),
+    MaterializeTtl,
 }
 
 /// `DELETE FROM`.
@@ -107,12 +112,13 @@ pub struct Delete {
 }
 
 impl ColumnProperty {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Default(DefaultKind::Default),
         Self::Default(DefaultKind::Materialized),
         Self::Default(DefaultKind::Alias),
         Self::Comment,
         Self::Codec,
+        Self::Ttl,
     ];
 
     pub fn keyword(self) -> &'static str {
@@ -120,6 +126,7 @@ impl ColumnProperty {
             Self::Default(kind) => kind.keyword(),
             Self::Comment => "COMMENT",
             Self::Codec => "CODEC",
+            Self::Ttl => "TTL",
         }
     }
 }

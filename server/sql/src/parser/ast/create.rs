@@ -3,7 +3,7 @@
 use rafthouse_types::frame::Codec;
 use rafthouse_types::{Column, DataType};
 
-use super::{Expr, IndexDefinition, Materialized, Select, Setting, TableName};
+use super::{Expr, IndexDefinition, Materialized, Select, Setting, TableName, TtlRule};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct CreateDatabase {
@@ -30,6 +30,7 @@ pub struct CreateTable {
     pub primary_key: Option<Expr>,
     pub order_by: Option<Expr>,
     pub sample_by: Option<Expr>,
+    pub ttl: Vec<TtlRule>,
     pub settings: Vec<Setting>,
     pub comment: Option<String>,
     pub source: Option<TableSource>,
@@ -66,6 +67,7 @@ pub struct ColumnDefinition {
     pub default: Option<(DefaultKind, Expr)>,
     pub comment: Option<String>,
     pub codec: Option<Codec>,
+    pub ttl: Option<Expr>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,6 +101,7 @@ impl CreateTable {
             primary_key: None,
             order_by: None,
             sample_by: None,
+            ttl: Vec::new(),
             settings: Vec::new(),
             comment: None,
             source: None,
@@ -131,7 +134,7 @@ impl ColumnDefinition {
 
 impl From<Column> for ColumnDefinition {
     fn from(Column { name, data_type }: Column) -> Self {
-        Self { name, data_type: Some(data_type), default: None, comment: None, codec: None }
+        Self { name, data_type: Some(data_type), default: None, comment: None, codec: None, ttl: None }
     }
 }
 

@@ -10,6 +10,7 @@ mod partition;
 mod query;
 mod select;
 mod statement;
+mod ttl;
 mod walk;
 
 pub use alter::*;
@@ -20,3 +21,4 @@ pub use partition::*;
 pub use query::*;
 pub use select::*;
 pub use statement::*;
+pub use ttl::*;

@@ -1,5 +1,7 @@
 //! The partition commands of `ALTER TABLE`, and the other statements about what a table stores.
 
+use rafthouse_mergetree::Destination;
+
 use super::{Partition, TableKind, TableName};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -26,6 +28,8 @@ pub enum PartitionAction {
     AttachFrom(TableName),
     ReplaceFrom(TableName),
     MoveTo(TableName),
+    /// To another disk.
+    Relocate(Destination),
     /// With the backup's name.
     Freeze(Option<String>),
     Unfreeze(String),
@@ -54,10 +58,31 @@ pub struct AttachTable {
     pub cluster: Option<String>,
 }
 
-/// `SYSTEM STOP MERGES` or `SYSTEM START MERGES`.
+/// What a table does in the background.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Chore {
+    Merges,
+    TtlMerges,
+    Moves,
+}
+
+impl Chore {
+    pub const ALL: [Self; 3] = [Self::Merges, Self::TtlMerges, Self::Moves];
+
+    pub fn keywords(self) -> &'static str {
+        match self {
+            Self::Merges => "MERGES",
+            Self::TtlMerges => "TTL MERGES",
+            Self::Moves => "MOVES",
+        }
+    }
+}
+
+/// `SYSTEM STOP MERGES` or `SYSTEM START MERGES`, or the same of another chore.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SwitchMerges {
     pub stops: bool,
+    pub chore: Chore,
     /// `None` stands for all tables.
     pub table: Option<TableName>,
     pub cluster: Option<String>,

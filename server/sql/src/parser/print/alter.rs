@@ -60,6 +60,8 @@ impl Display for DefineCommand {
             }
             Self::ModifyOrderBy(key) => write!(out, "MODIFY ORDER BY {}", Bare(key)),
             Self::ModifyQuery(query) => write!(out, "MODIFY QUERY {query}"),
+            Self::ModifyTtl(rules) => write!(out, "MODIFY TTL {}", joined(rules, ", ")),
+            Self::RemoveTtl => out.write_str("REMOVE TTL"),
             Self::ModifyComment(text) => write!(out, "MODIFY COMMENT {}", string(text)),
         }
     }
@@ -92,6 +94,7 @@ impl Display for MutateCommand {
             Mutate::ClearColumn { name, if_exists } => {
                 write!(out, "CLEAR COLUMN {}{}{partition}", flag("IF EXISTS ", *if_exists), Name(name))
             }
+            Mutate::MaterializeTtl => write!(out, "MATERIALIZE TTL{partition}"),
             Mutate::MaterializeColumn(name) => write!(out, "MATERIALIZE COLUMN {}{partition}", Name(name)),
         }
     }

@@ -16,7 +16,8 @@ impl Display for ColumnDefinition {
             write!(out, " {} {}", kind.keyword(), Bare(expr))?;
         }
         clause(" COMMENT ", self.comment.as_deref().map(string)).fmt(out)?;
-        clause(" ", self.codec.as_ref()).fmt(out)
+        clause(" ", self.codec.as_ref()).fmt(out)?;
+        clause(" TTL ", self.ttl.as_ref().map(Bare)).fmt(out)
     }
 }
 
@@ -66,6 +67,7 @@ impl CreateTable {
             ("PRIMARY KEY", key(&self.primary_key)),
             ("ORDER BY", key(&self.order_by)),
             ("SAMPLE BY", key(&self.sample_by)),
+            ("TTL", list(&self.ttl).map(|rules| rules.to_string())),
             ("SETTINGS", list(&self.settings).map(|settings| settings.to_string())),
         ];
         clauses.into_iter().filter_map(|(keywords, text)| Some(format!("{separator}{keywords} {}", text?))).collect()

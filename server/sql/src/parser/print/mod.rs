@@ -8,6 +8,7 @@ mod partition;
 mod query;
 mod select;
 mod statement;
+mod ttl;
 
 use std::fmt::{self, Display, Formatter};
 

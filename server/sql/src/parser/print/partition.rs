@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::statement::on_cluster;
+use super::ttl::to;
 use super::{clause, flag, string};
 use crate::parser::{AttachTable, Check, DetachTable, PartitionAction, PartitionCommand, Parts, SwitchMerges};
 
@@ -31,6 +32,7 @@ impl Display for PartitionCommand {
             PartitionAction::AttachFrom(source) => write!(out, "ATTACH {parts} FROM {source}"),
             PartitionAction::ReplaceFrom(source) => write!(out, "REPLACE {parts} FROM {source}"),
             PartitionAction::MoveTo(target) => write!(out, "MOVE {parts} TO TABLE {target}"),
+            PartitionAction::Relocate(destination) => write!(out, "MOVE {parts} {}", to(destination, false)),
             PartitionAction::Freeze(name) => {
                 write!(out, "FREEZE{}{}", unless_all(parts), clause(" WITH NAME ", name.as_deref().map(string)))
             }
@@ -62,6 +64,7 @@ impl Display for AttachTable {
 impl Display for SwitchMerges {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let verb = if self.stops { "STOP" } else { "START" };
-        write!(out, "SYSTEM {verb} MERGES{}{}", on_cluster(&self.cluster), clause(" ", self.table.as_ref()))
+        let chore = self.chore.keywords();
+        write!(out, "SYSTEM {verb} {chore}{}{}", on_cluster(&self.cluster), clause(" ", self.table.as_ref()))
     }
 }

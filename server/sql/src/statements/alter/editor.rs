@@ -78,6 +78,9 @@ impl<'a> Editor<'a> {
                 let old = self.create.order_by.replace(key.clone());
                 self.create.primary_key = self.create.primary_key.take().or(old);
             }
+            DefineCommand::ModifyTtl(rules) => self.create.ttl.clone_from(rules),
+            DefineCommand::RemoveTtl if self.create.ttl.is_empty() => bail!(BAD_ARGUMENTS, "The table has no TTL"),
+            DefineCommand::RemoveTtl => self.create.ttl.clear(),
             DefineCommand::ModifyComment(text) => self.create.comment = comment(text),
             DefineCommand::ModifyQuery(query) => {
                 self.create.materialized_mut().into_iter().for_each(|view| view.query = query.clone());
@@ -191,6 +194,7 @@ impl<'a> Editor<'a> {
         for index in &mut self.create.indexes {
             rename_in(&mut index.key, &names, &old.name, to)?;
         }
+        self.create.ttl_expressions().try_for_each(|expr| rename_in(expr, &names, &old.name, to).map(drop))?;
         self.create.columns[at].name = new.name;
         Ok(())
     }
@@ -204,6 +208,7 @@ impl<'a> Editor<'a> {
         column.default = given.default.or(column.default.take());
         column.comment = given.comment.map_or(column.comment.take(), |text| comment(&text));
         column.codec = given.codec.or(column.codec.take());
+        column.ttl = given.ttl.or(column.ttl.take());
         if let Some(position) = position {
             let place = self.place(position)?;
             let to = if place > at { place - 1 } else { place };
@@ -264,6 +269,7 @@ fn remove(column: &mut ColumnDefinition, property: ColumnProperty) -> Result<()>
         ColumnProperty::Default(kind) => column.default.take_if(|(own, _)| *own == kind).is_some(),
         ColumnProperty::Comment => column.comment.take().is_some(),
         ColumnProperty::Codec => column.codec.take().is_some(),
+        ColumnProperty::Ttl => column.ttl.take().is_some(),
     };
     if !had {
         bail!(BAD_ARGUMENTS, "Column {} has no {} to remove", quote_identifier(&column.name), property.keyword());

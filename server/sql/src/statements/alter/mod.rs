@@ -64,10 +64,26 @@ async fn carry_out(scope: &Arc<Scope>, name: &TableName, run: &[AlterCommand]) -
         };
     }
     match &run[0] {
-        AlterCommand::Define(_) => define::execute(scope, name, all!(Define)).await,
+        AlterCommand::Define(_) => define_and_apply(scope, name, all!(Define)).await,
         AlterCommand::Mutate(_) => mutate::execute(scope, name, all!(Mutate), scope.settings.mutations_sync != 0).await,
         AlterCommand::Partition(command) => partitions::execute(scope, name, command).await,
     }
+}
+
+/// A new TTL is applied to the parts that there are by a mutation of its own.
+async fn define_and_apply(scope: &Arc<Scope>, name: &TableName, commands: Vec<DefineCommand>) -> Result<()> {
+    let materializes = scope.settings.materialize_ttl_after_modify && commands.iter().any(DefineCommand::sets_ttl);
+    define::execute(scope, name, commands).await?;
+    if !materializes || !scope.engine.catalog.table(&scope.resolve(name)).is_ok_and(|it| has_ttl(&it)) {
+        return Ok(());
+    }
+    let command = MutateCommand { action: Mutate::MaterializeTtl, partition: None };
+    let applied = mutate::execute(scope, name, vec![command], scope.settings.alter_sync != 0).await;
+    applied.map_err(|cause| cause.context("The table has its new TTL, which is not yet applied to all its parts"))
+}
+
+fn has_ttl(table: &Table) -> bool {
+    table.definition().is_ok_and(|create| create.has_ttl())
 }
 
 pub async fn delete(scope: &Arc<Scope>, delete: Delete) -> Result<Option<Rows>> {

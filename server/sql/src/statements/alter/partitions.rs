@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use rafthouse_functions::{Context, batch_of};
-use rafthouse_mergetree::{self as mergetree, Cancelled, PartName, Selection, Share};
+use rafthouse_mergetree::{self as mergetree, Cancelled, Destination, PartName, Selection, Share};
 use rafthouse_types::format::Rows;
 use rafthouse_types::{Result, arrow_schema, bail};
 use tokio::sync::oneshot;
@@ -33,6 +33,7 @@ pub async fn execute(scope: &Arc<Scope>, name: &TableName, command: &PartitionCo
             change(scope, name, parts, move |it| replace(it, &source)).await
         }
         PartitionAction::MoveTo(target) => move_to(scope, name, parts, target).await,
+        PartitionAction::Relocate(destination) => relocate(scope, name, parts, destination.clone()).await,
     }
 }
 
@@ -149,6 +150,13 @@ pub fn are_twins(a: &Table, b: &Table) -> Result<bool> {
         CreateTable { name, engine: None, settings: Vec::new(), comment: None, ..create.clone() }
     };
     Ok(bare(a.definition()?) == bare(b.definition()?))
+}
+
+/// It concerns this node alone, also for a replicated table.
+async fn relocate(scope: &Arc<Scope>, name: &TableName, parts: &Parts, destination: Destination) -> Result<()> {
+    let table = scope.table(name)?;
+    let parts = select(scope, &table, parts)?;
+    cancellable(scope, move |cancelled| tree_of(&table)?.table.move_parts(&parts, &destination, cancelled)).await
 }
 
 async fn drop_detached(scope: &Arc<Scope>, name: &TableName, parts: &Parts) -> Result<()> {

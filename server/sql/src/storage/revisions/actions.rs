@@ -85,17 +85,17 @@ fn compile(
     Ok((actions, compilation.given.analyzer.into_answers()))
 }
 
-struct Compilation<'a> {
-    create: &'a CreateTable,
-    defaults: &'a Defaults,
-    stored: &'a [Column],
+pub(super) struct Compilation<'a> {
+    pub create: &'a CreateTable,
+    pub defaults: &'a Defaults,
+    pub stored: &'a [Column],
     /// For the statement's expressions.
-    given: Formulas<'a>,
+    pub given: Formulas<'a>,
     /// For the table's.
-    own: Formulas<'a>,
+    pub own: Formulas<'a>,
 }
 
-type Assignments = Vec<(usize, Formula)>;
+pub(super) type Assignments = Vec<(usize, Formula)>;
 
 impl Compilation<'_> {
     fn action(&mut self, command: &Mutate) -> Result<Action> {
@@ -122,6 +122,8 @@ impl Compilation<'_> {
                 let values = values.collect::<Result<Vec<_>>>()?;
                 if values.is_empty() { Ok(Action::Tidy) } else { self.update(&always, values) }
             }
+            Mutate::MaterializeTtl if self.create.has_ttl() => Ok(Action::Expire(self.now())),
+            Mutate::MaterializeTtl => bail!(INCORRECT_QUERY, "The table has no TTL to materialize"),
             Mutate::MaterializeColumn(name) => {
                 let declared = self.create.columns.iter().find(|column| column.name == *name);
                 match (&declared.ok_or_else(|| no_such_column(name))?.default, self.position(name)) {
@@ -141,19 +143,23 @@ impl Compilation<'_> {
         self.create.indexes.iter().position(|index| index.name == name)
     }
 
-    fn position(&self, name: &str) -> Option<usize> {
+    pub fn position(&self, name: &str) -> Option<usize> {
         self.stored.iter().position(|column| column.name == name)
+    }
+
+    fn now(&self) -> i64 {
+        self.given.context.now.into()
     }
 
     fn default_of(&self, column: usize) -> Option<&(DefaultKind, Expr)> {
         self.create.columns[self.defaults.stored().nth(column)?].default.as_ref()
     }
 
-    fn condition(&mut self, expr: &Expr) -> Result<Formula> {
+    pub fn condition(&mut self, expr: &Expr) -> Result<Formula> {
         let Analyzed { typed, columns } = self.given.analyzer.analyze(expr)?;
         let data_type = typed.data_type.non_nullable();
         if !data_type.is_number() && !matches!(data_type, DataType::Bool | DataType::Nothing) {
-            bail!(ILLEGAL_TYPE_OF_ARGUMENT, "The condition of a mutation is of the type {}", typed.data_type);
+            bail!(ILLEGAL_TYPE_OF_ARGUMENT, "The condition is of the type {}", typed.data_type);
         }
         let numbers = self.given.compile(expr, &typed, columns)?;
         let evaluate = move |arrays, rows| {
@@ -180,22 +186,26 @@ impl Compilation<'_> {
         compiled.collect()
     }
 
-    /// Computes again the MATERIALIZED columns that depend on those assigned.
     fn update(&mut self, condition: &Expr, assignments: Assignments) -> Result<Action> {
-        let mut changed: HashSet<_> = assignments.iter().map(|(column, _)| *column).collect();
+        let consequences = self.consequences(assignments.iter().map(|(column, _)| *column).collect(), &[])?;
+        Ok(Action::Update { condition: self.condition(condition)?, assignments, consequences, now: self.now() })
+    }
+
+    /// Computes again the MATERIALIZED columns that depend on those changed, other than the `fixed` ones.
+    pub fn consequences(&mut self, mut changed: HashSet<usize>, fixed: &[usize]) -> Result<Assignments> {
         let mut consequences = Vec::new();
         for (Column { name, data_type }, expr) in self.defaults.of_kind(DefaultKind::Materialized) {
             let (column, value) = (self.position(name).expect("it is stored"), self.own.value(expr, data_type)?);
-            if value.reads.iter().any(|read| changed.contains(read)) {
+            if !fixed.contains(&column) && value.reads.iter().any(|read| changed.contains(read)) {
                 changed.insert(column);
                 consequences.push((column, value));
             }
         }
-        Ok(Action::Update { condition: self.condition(condition)?, assignments, consequences })
+        Ok(consequences)
     }
 
     /// The value that CLEAR COLUMN gives one of the columns `cleared`.
-    fn cleared(&mut self, column: usize, cleared: &[usize]) -> Result<Formula> {
+    pub fn cleared(&mut self, column: usize, cleared: &[usize]) -> Result<Formula> {
         let data_type = self.stored[column].data_type.clone();
         if let Some((_, expr)) = self.default_of(column).cloned() {
             return self.own.value(&expr, &data_type);

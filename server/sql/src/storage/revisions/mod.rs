@@ -3,6 +3,7 @@
 mod actions;
 mod inputs;
 mod retype;
+mod ttl;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use rafthouse_types::{Column, DataType, Result};
 
 pub use self::actions::prepare_mutation;
 pub use self::retype::relabels;
+pub use self::ttl::compile_ttl;
 use super::merge_tree;
 use crate::analyzer::{Analyzed, RowAnalyzer};
 use crate::catalog::{Defaults, Switch, TableId, parse_definition};
