@@ -30,6 +30,7 @@ const BACKLOG: usize = 64;
 pub enum Service {
     Keeper = 1,
     Parts = 2,
+    Shards = 3,
 }
 
 pub struct Connection {

@@ -112,6 +112,9 @@ pub struct TableFlags {
     /// The node's shard and its {shard} macro, fixed at the first start [default: 1]
     #[arg(long, value_name = "NUMBER", value_parser = value_parser!(u32).range(1..))]
     pub shard: Option<u32>,
+    /// A further macro, for the paths of replicated tables and the names of clusters. May be repeated
+    #[arg(long = "macro", value_name = "NAME=VALUE", value_parser = parse_macro)]
+    pub macros: Vec<(String, String)>,
     /// ClickHouse's native protocol
     #[arg(long, default_value_t = 9000, value_name = "PORT")]
     pub tcp_port: u16,
@@ -140,6 +143,16 @@ fn parse_address(address: &str) -> Result<String, String> {
     match address.trim().rsplit_once(':') {
         Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(address.trim().into()),
         _ => Err("expected a host and a port, such as 127.0.0.1:9234".into()),
+    }
+}
+
+fn parse_macro(definition: &str) -> Result<(String, String), String> {
+    match definition.split_once('=') {
+        Some((name @ ("shard" | "replica" | "database" | "table" | "uuid"), _)) => {
+            Err(format!("{{{name}}} is built in; --shard gives {{shard}}, and --name {{replica}}"))
+        }
+        Some((name, value)) if !name.is_empty() && !name.contains(['{', '}']) => Ok((name.into(), value.into())),
+        _ => Err("expected a name without braces, and a value, such as zone=west".into()),
     }
 }
 

@@ -119,12 +119,12 @@ impl Node {
         let Some((tables, shard)) = tables.zip(identity.shard) else { return Ok(Self { keeper, tables: None }) };
         let disks = DiskFlags { disks: tables.disk, volumes: tables.volume, policies: tables.storage_policy };
         let disks = Disks::open(&flags.data_dir, &disks).context("cannot use the disks")?;
-        let TableFlags { tcp_port, query_memory_mib, time_zone, .. } = tables;
+        let TableFlags { tcp_port, query_memory_mib, time_zone, macros, .. } = tables;
         let (data_dir, name, host) = (flags.data_dir.clone(), identity.name.clone(), LOOPBACK.into());
         let config = ClusterConfig { data_dir, name, shard, host, http_port: flags.http_port, tcp_port, time_zone };
         let cluster = Cluster::start(config, keeper.clone(), environment)?;
         let query_memory = query_memory_mib.map(|mebibytes| (mebibytes as usize) << 20);
-        let engine = Engine::open(disks, cluster.clone(), query_memory).await;
+        let engine = Engine::open(disks, cluster.clone(), query_memory, macros.into_iter().collect()).await;
         let engine = engine.context("cannot open the tables")?;
         Ok(Self { keeper, tables: Some(Tables { cluster, engine }) })
     }

@@ -14,6 +14,7 @@ mod log;
 mod record;
 mod replica;
 mod roster;
+pub mod shards;
 mod stages;
 mod tasks;
 mod transport;

@@ -1,5 +1,6 @@
 //! The way in: one request, one statement.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ use crate::scope::Scope;
 use crate::settings::Settings;
 use crate::statements::{self, Body, QueuedDdl};
 use crate::storage::Folder;
-use crate::system;
+use crate::{shards, system};
 
 const DEFAULT_FORMAT: &str = "TabSeparated";
 
@@ -44,10 +45,15 @@ pub struct Engine {
 impl Engine {
     /// Opens the stored tables and starts to serve the cluster's DDL queue, without waiting for the keeper. A table
     /// that cannot be opened fails the statements that use it, and nothing else. `query_memory` is the bytes that all
-    /// queries together may hold, by default half of the machine's.
-    pub async fn open(disks: Arc<Disks>, cluster: Arc<Cluster>, query_memory: Option<usize>) -> Result<Arc<Self>> {
+    /// queries together may hold, by default half of the machine's. `macros` come besides `shard` and `replica`.
+    pub async fn open(
+        disks: Arc<Disks>,
+        cluster: Arc<Cluster>,
+        query_memory: Option<usize>,
+        macros: BTreeMap<String, String>,
+    ) -> Result<Arc<Self>> {
         let data_dir = disks.all[0].path.clone();
-        let node = Arc::new(Node::new(cluster, disks)?);
+        let node = Arc::new(Node::new(cluster, disks, macros)?);
         let (temporary_directory, user_files) =
             (data_dir.join(SPILL_DIR), Folder::create(data_dir.join(USER_FILES_DIR))?);
         let executor = Executor::start(&temporary_directory, node.cores, query_memory)?;
@@ -56,6 +62,8 @@ impl Engine {
         let engine =
             Arc::new(Self { node, catalog, executor, temporary_directory, user_files, processes: Arc::default() });
         engine.node.cluster.serve_ddl(Arc::new(QueuedDdl(Arc::downgrade(&engine))));
+        let serving = shards::serve(Arc::downgrade(&engine), engine.node.cluster.serve_shards());
+        tokio::spawn(engine.node.stopping.clone().run_until_cancelled_owned(serving));
         Ok(engine)
     }
 
@@ -82,6 +90,11 @@ impl Engine {
 
     pub fn tally(&self) -> Tally {
         self.processes.tally()
+    }
+
+    /// The bytes that other nodes have sent for statements on shards, as requests or as answers.
+    pub fn shard_bytes_received(&self) -> u64 {
+        self.node.shard_bytes_received.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     async fn run(self: &Arc<Self>, request: Request, process: &Arc<Process>) -> Result<(Response, ResultLimits)> {

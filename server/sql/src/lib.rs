@@ -19,6 +19,7 @@ mod scope;
 mod script;
 mod session;
 mod settings;
+mod shards;
 mod statements;
 mod storage;
 mod structure;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::thread::available_parallelism;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rafthouse_common::clock::{Clock, SystemClock};
 use rafthouse_functions::Context;
@@ -19,8 +20,8 @@ pub const CLICKHOUSE_VERSION: &str = "25.8.1.1";
 /// The one user, who has no password.
 pub const USER: &str = "default";
 
-/// The one cluster: all members, by shard.
-pub const CLUSTER_NAME: &str = "default";
+/// How long a statement about a cluster waits for the keeper's quorum.
+pub const KEEPER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Where the commits over several tables are decided, inside the data directory.
 const DECISIONS_DIR: &str = "commits";
@@ -34,11 +35,14 @@ pub struct Node {
     pub decisions: Arc<Decisions>,
     pub cores: usize,
     pub stopping: CancellationToken,
+    pub shard_bytes_received: AtomicU64,
+    macros: BTreeMap<String, String>,
     started: Instant,
 }
 
 impl Node {
-    pub fn new(cluster: Arc<Cluster>, disks: Arc<Disks>) -> Result<Self> {
+    pub fn new(cluster: Arc<Cluster>, disks: Arc<Disks>, mut macros: BTreeMap<String, String>) -> Result<Self> {
+        macros.extend([("replica".into(), cluster.name().into()), ("shard".into(), cluster.shard().to_string())]);
         let cores = available_parallelism().map_or(1, NonZero::get);
         Ok(Self {
             cluster,
@@ -47,6 +51,8 @@ impl Node {
             disks,
             cores,
             stopping: CancellationToken::new(),
+            shard_bytes_received: AtomicU64::new(0),
+            macros,
             started: Instant::now(),
         })
     }
@@ -57,7 +63,11 @@ impl Node {
 
     /// The macros that are the same for all tables, with their values.
     pub fn macros(&self) -> BTreeMap<String, String> {
-        [("replica".into(), self.cluster.name().into()), ("shard".into(), self.cluster.shard().to_string())].into()
+        self.macros.clone()
+    }
+
+    pub fn expand_macros(&self, template: &str) -> Result<String> {
+        crate::storage::expand_macros(template, &self.macros)
     }
 
     /// What functions see of a statement that starts now.

@@ -100,6 +100,11 @@ impl Scope {
         table
     }
 
+    /// The tables leased so far.
+    pub fn leased(&self) -> Vec<Arc<Table>> {
+        self.leases.lock().iter().map(|lease| lease.table.clone()).collect()
+    }
+
     /// Lets go of all tables, whose files the statement must then leave alone.
     pub fn release(&self) {
         self.leases.lock().clear();
@@ -143,7 +148,7 @@ impl Scope {
     }
 
     async fn dropped_table(&self) -> TableId {
-        let tables: Vec<_> = self.leases.lock().iter().map(|lease| lease.table.clone()).collect();
+        let tables = self.leased();
         if tables.is_empty() {
             return pending().await;
         }

@@ -14,6 +14,7 @@ use crate::settings::Settings;
 pub struct Session {
     state: Mutex<State>,
     queued: Option<u64>,
+    route: Vec<String>,
 }
 
 #[derive(Default)]
@@ -31,6 +32,15 @@ impl Session {
 
     pub(crate) fn queued(&self) -> Option<u64> {
         self.queued
+    }
+
+    /// For this node's share of a statement that has come through these tables of clusters.
+    pub(crate) fn of_shard(route: Vec<String>) -> Self {
+        Self { route, ..Self::default() }
+    }
+
+    pub(crate) fn route(&self) -> &[String] {
+        &self.route
     }
 
     /// The database that USE chose. A request's own goes before it.

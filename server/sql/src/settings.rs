@@ -67,6 +67,12 @@ macro_rules! settings {
                 Ok(true)
             }
 
+            /// Those in the table that differ from their defaults, as another node can set them.
+            pub fn changed(&self) -> Vec<(String, String)> {
+                let changed = self.describe_listed().into_iter().filter(|setting| setting.is_changed);
+                changed.map(|setting| (setting.name.into(), setting.value)).collect()
+            }
+
             fn describe_listed(&self) -> Vec<Description> {
                 vec![$(Description {
                     name: name_of(stringify!($name)),
@@ -171,6 +177,20 @@ settings! {
     offset: Number = 0;
     /// Seconds to wait for all hosts of an ON CLUSTER statement; a negative value is no limit.
     distributed_ddl_task_timeout: SecondsOrForever = Duration::from_secs(180);
+    /// Whether a query leaves out a shard of which no replica is available.
+    skip_unavailable_shards: Flag = false;
+    /// Whether a replica that is not current answers for its shard, if no other can.
+    fallback_to_stale_replicas_for_distributed_queries: Flag = true;
+    /// How long a replica may take to answer before the next is asked.
+    connect_timeout_with_failover_ms: Milliseconds = Duration::from_secs(1);
+    /// Whether a query asks only the shards to which the sharding key would send its rows.
+    optimize_skip_unused_shards: Flag = false;
+    /// With that, 1 refuses a query that does not give the sharding key's columns, and 2 also a table without a key.
+    force_optimize_skip_unused_shards: Number = 0;
+    /// Whether an insert into several shards without a sharding key goes to one of them.
+    insert_distributed_one_random_shard: Flag = false;
+    /// The most Distributed tables that a statement may pass through, one behind another; 0 is no limit.
+    max_distributed_depth: Number = 5;
     /// Whether INSERT INTO FUNCTION file replaces a file that exists.
     engine_file_truncate_on_insert: Flag = false;
     /// Seconds to wait for a replica, in SYSTEM SYNC REPLICA, OPTIMIZE and reads.

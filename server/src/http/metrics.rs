@@ -19,12 +19,14 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 pub(super) async fn render(State(service): State<Arc<Service>>) -> impl IntoResponse {
     let keeper = service.node.keeper.status();
     let tally = service.node.tables.as_ref().map(|tables| tables.engine.tally()).unwrap_or_default();
+    let shard_bytes = service.node.tables.as_ref().map_or(0, |tables| tables.engine.shard_bytes_received());
     let mut registry = Registry::with_prefix("rafthouse");
     for (name, help, value) in [
         ("queries", "Statements ended", tally.queries),
         ("failed_queries", "Statements that ended in an error", tally.failed_queries),
         ("inserted_rows", "Rows inserted through this node", tally.inserted_rows),
         ("deduplicated_inserts", "Inserts that the table already had", tally.deduplicated_inserts),
+        ("shard_bytes_received", "Bytes from other nodes for statements on shards", shard_bytes),
         ("file_syncs", "Syncs of files and directories, other than the Raft log", durable::sync_count()),
         ("keeper_log_syncs", "Syncs of the Raft log", keeper.log_syncs),
         ("keeper_raft_entries", "Raft entries applied", keeper.raft_entries),

@@ -44,6 +44,7 @@ pub struct Cluster {
     pub(crate) config: ClusterConfig,
     pub(crate) environment: Environment,
     pub(crate) links: Links,
+    pub(crate) shard_links: Links,
     pub(crate) merge_slots: MergeSlots,
     pub(crate) tasks: Tasks,
     pub(crate) ddl_caught_up: AtomicBool,
@@ -62,7 +63,8 @@ impl Cluster {
         let connections = keeper.peer_port().serve(Service::Parts);
         let cluster = Arc::new(Self {
             config,
-            links: Links::new(environment.network.clone()),
+            links: Links::new(environment.network.clone(), Service::Parts),
+            shard_links: Links::new(environment.network.clone(), Service::Shards),
             environment,
             merge_slots: MergeSlots::default(),
             tasks: Tasks::default(),

@@ -7,6 +7,7 @@ use rafthouse_types::{Code, Error, Result};
 
 use super::QUEUE;
 use crate::record::{Record, RecordWriter, sequence_number};
+use crate::shards::DEFAULT_CLUSTER;
 
 const VERSION: u32 = 1;
 
@@ -54,7 +55,9 @@ impl DdlObject {
 pub struct Entry {
     pub number: u64,
     pub query: DdlQuery,
-    /// The nodes that were members when it was queued, each with its outcome once it has one.
+    /// Whether it is for the cluster `default`, and so also for the nodes that join later.
+    pub is_for_all: bool,
+    /// The nodes that were in its cluster when it was queued, each with its outcome once it has one.
     pub hosts: BTreeMap<String, Option<Result<()>>>,
 }
 
@@ -66,7 +69,7 @@ pub fn outcome_path(number: u64, node: &str) -> String {
     format!("{}/finished/{node}", path(number))
 }
 
-pub fn to_text<'a>(query: &DdlQuery, hosts: impl Iterator<Item = &'a str>, initiator: &str) -> String {
+pub fn to_text(query: &DdlQuery, cluster: &str, hosts: &[&str], initiator: &str) -> String {
     let (action, swaps) = match &query.action {
         DdlAction::Create => ("create", &[][..]),
         DdlAction::Replace => ("replace", &[][..]),
@@ -77,8 +80,9 @@ pub fn to_text<'a>(query: &DdlQuery, hosts: impl Iterator<Item = &'a str>, initi
     };
     let record = RecordWriter::new(VERSION)
         .field("query", &query.sql)
+        .field("cluster", cluster)
         // No node's name has a slash.
-        .field("hosts", hosts.collect::<Vec<_>>().join("/"))
+        .field("hosts", hosts.join("/"))
         .field("initiator", initiator)
         .field("action", action);
     let record = query.object.write(record, "");
@@ -125,7 +129,8 @@ impl Entry {
         let record = Record::parse(data, VERSION)?;
         let outcome = |node: &str| tree.get(&outcome_path(number, node)).map(|(data, _)| parse_outcome(data));
         let hosts = record.field::<String>("hosts")?.split('/').map(|node| (node.to_owned(), outcome(node))).collect();
-        Ok(Some(Self { number, query: parse_query(&record)?, hosts }))
+        let is_for_all = record.optional("cluster").is_none_or(|name| name == DEFAULT_CLUSTER);
+        Ok(Some(Self { number, query: parse_query(&record)?, is_for_all, hosts }))
     }
 
     pub fn read_all(tree: &Tree) -> Result<Vec<Self>> {
@@ -142,6 +147,12 @@ impl Entry {
         let mut outcomes = self.hosts.values().flatten().peekable();
         outcomes.peek().is_some() && outcomes.all(Result::is_err)
     }
+}
+
+/// The entries that concern a node, or any node that has yet to join.
+pub fn meant_for(entries: &[Entry], node: Option<&str>) -> Vec<Entry> {
+    let concerns = |entry: &&Entry| entry.is_for_all || node.is_some_and(|node| entry.hosts.contains_key(node));
+    entries.iter().filter(concerns).cloned().collect()
 }
 
 /// What exists after `entries`, each with the entry that defined it and then those that renamed it. A node that is
@@ -187,8 +198,33 @@ pub fn obsolete(entries: &[Entry], kept: usize) -> Vec<u64> {
     // Only a finished prefix is judged, so that a drop never goes before the definition that it ended.
     let old = &entries[..entries.len().saturating_sub(kept)];
     let finished = &old[..old.iter().take_while(|entry| entry.is_finished()).count()];
-    let needed: BTreeSet<_> = definitions(finished).into_values().flatten().map(|entry| entry.number).collect();
+    let needed = needed(finished);
     finished.iter().map(|entry| entry.number).filter(|number| !needed.contains(number)).collect()
+}
+
+/// Entries that give every node the definitions that all of them would.
+fn needed(entries: &[Entry]) -> BTreeSet<u64> {
+    let singled_out = entries.iter().filter(|entry| !entry.is_for_all).flat_map(|entry| entry.hosts.keys());
+    let nodes: BTreeSet<_> = singled_out.map(|node| Some(node.as_str())).chain([None]).collect();
+    let histories = |entries: &[Entry]| -> Vec<Vec<(DdlObject, Vec<u64>)>> {
+        let numbered = |(name, history): (_, Vec<&Entry>)| (name, history.iter().map(|it| it.number).collect());
+        nodes.iter().map(|&node| definitions(&meant_for(entries, node)).into_iter().map(numbered).collect()).collect()
+    };
+    let wanted = histories(entries);
+    let mut needed: BTreeSet<_> = wanted.iter().flatten().flat_map(|(_, history)| history).copied().collect();
+    // What is kept for some nodes may have ended on others. Their drops nearly always suffice to say so.
+    let remedies: [fn(&Entry) -> bool; 2] = [
+        |entry| !entry.is_for_all && entry.query.action == DdlAction::Drop,
+        |entry| entry.query.action != DdlAction::Other,
+    ];
+    for helps in remedies {
+        let kept: Vec<_> = entries.iter().filter(|entry| needed.contains(&entry.number)).cloned().collect();
+        if histories(&kept) == wanted {
+            break;
+        }
+        needed.extend(entries.iter().filter(|entry| helps(entry)).map(|entry| entry.number));
+    }
+    needed
 }
 
 #[cfg(test)]
@@ -198,9 +234,10 @@ mod tests {
     use super::*;
 
     /// `+d.t` creates, `=d.t` replaces, `-d` drops, `>d.t~d.u` renames and `~d.t~d.u` swaps. A final `!` failed
-    /// everywhere, and a final `?` has not run yet.
+    /// everywhere, and a final `?` has not run yet. A final `@b` is for a cluster of just that node.
     fn entries(script: &str) -> Vec<Entry> {
         let entry = |(word, number): (&str, u64)| {
+            let (word, node) = word.split_once('@').map_or((word, None), |(word, node)| (word, Some(node)));
             let object = |name: &str| {
                 let mut parts = name.split('.').map(str::to_owned);
                 DdlObject { database: parts.next().unwrap(), table: parts.next() }
@@ -215,7 +252,8 @@ mod tests {
             };
             let query = DdlQuery { sql: word.into(), action, object: objects[0].clone() };
             let outcome = if word.ends_with('!') { Err(error!(BAD_ARGUMENTS, "no")) } else { Ok(()) };
-            Entry { number, query, hosts: [("a".into(), (!word.ends_with('?')).then_some(outcome))].into() }
+            let hosts = [(node.unwrap_or("a").into(), (!word.ends_with('?')).then_some(outcome))].into();
+            Entry { number, query, is_for_all: node.is_none(), hosts }
         };
         script.split(' ').zip(0..).map(entry).collect()
     }
@@ -261,9 +299,24 @@ mod tests {
     }
 
     #[test]
+    fn each_node_keeps_the_definitions_of_its_own_clusters() {
+        for (script, gone, of_a, of_b, of_others) in [
+            ("+d.t@a +d.t@b +d.u@a -d.u@a", &[2, 3][..], "d.t[0]", "d.t[1]", ""),
+            ("+d.t +d.u -d.u -d.t@a", &[1, 2], "", "d.t[0]", "d.t[0]"),
+            ("+d.t >d.t~d.u@a -d.u", &[], "", "d.t[0]", "d.t[0]"),
+        ] {
+            let mut all = entries(script);
+            assert_eq!(obsolete(&all, 0), gone, "{script}");
+            all.retain(|entry| !gone.contains(&entry.number));
+            let found = [Some("a"), Some("b"), None].map(|node| defined(&meant_for(&all, node)));
+            assert_eq!(found, [of_a, of_b, of_others], "{script}");
+        }
+    }
+
+    #[test]
     fn a_query_reads_back() {
         for Entry { query, .. } in entries("+d =d.t -d.t >d~e ~d.t~e.u~d.v~d.w") {
-            let text = to_text(&query, ["a"].into_iter(), "a");
+            let text = to_text(&query, DEFAULT_CLUSTER, &["a"], "a");
             assert_eq!(parse_query(&Record::parse(text.as_bytes(), VERSION).unwrap()).unwrap(), query);
         }
     }

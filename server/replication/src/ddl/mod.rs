@@ -17,6 +17,7 @@ pub use self::entry::{DdlAction, DdlObject, DdlQuery};
 use crate::cluster::members::{self, NODES};
 use crate::cluster::{Cluster, Member};
 use crate::replica::Replica;
+use crate::shards::Topology;
 use crate::waiting::{keeper_error, lost_race, within};
 
 pub(crate) const QUEUE: &str = "/rafthouse/ddl";
@@ -47,11 +48,12 @@ pub struct HostStatus {
 }
 
 impl Cluster {
-    /// Queues a statement for every member, and waits until all that are up have run it or the timeout has passed.
-    pub async fn submit_ddl(&self, query: DdlQuery, timeout: Duration) -> Result<Vec<HostStatus>> {
+    /// Queues a statement for every node of a cluster, and waits until all that are up have run it or the timeout has
+    /// passed.
+    pub async fn submit_ddl(&self, cluster: &str, query: DdlQuery, timeout: Duration) -> Result<Vec<HostStatus>> {
         let deadline = crate::waiting::deadline(timeout);
         // A timeout of zero asks not to wait for the nodes. It cannot ask not to queue.
-        let number = within(timeout.max(QUEUEING_TIMEOUT_MIN), self.queue_ddl(&query)).await?;
+        let number = within(timeout.max(QUEUEING_TIMEOUT_MIN), self.queue_ddl(cluster, &query)).await?;
         let (outcomes, nodes) = (self.keeper().watch(&entry::path(number), true), self.keeper().watch(NODES, true));
         loop {
             let hosts = host_statuses(&self.keeper().tree(), number)?;
@@ -76,14 +78,18 @@ impl Cluster {
         self.ddl_caught_up.load(Ordering::Relaxed)
     }
 
-    async fn queue_ddl(&self, query: &DdlQuery) -> Result<u64> {
+    async fn queue_ddl(&self, cluster: &str, query: &DdlQuery) -> Result<u64> {
         loop {
             let session = self.session().await;
             // A statement queued without a quorum would run whenever one came back, long after its error.
             self.keeper().sync().await.map_err(keeper_error)?;
             let tree = self.keeper().tree();
-            let members = members::list(&tree);
-            let text = entry::to_text(query, members.iter().map(|member| member.name.as_str()), self.name());
+            let topology = Topology::read(&tree, cluster)?;
+            let hosts: Vec<_> = topology.members().map(|member| member.name.as_str()).collect();
+            if hosts.is_empty() {
+                return Err(error!(CLUSTER_DOESNT_EXIST, "All nodes of the cluster '{cluster}' have been removed"));
+            }
+            let text = entry::to_text(query, cluster, &hosts, self.name());
             let version = tree.stat(NODES).unwrap_or_default().cversion;
             let mut ops = vec![Op::check_child_version(NODES, version)];
             let number = Op::create_sequential(format!("{QUEUE}/query-"), text).push_to(&mut ops);

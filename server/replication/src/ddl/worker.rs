@@ -54,7 +54,8 @@ impl Worker {
         let watch = self.cluster.keeper().watch(QUEUE, false);
         loop {
             let session = self.cluster.session().await;
-            let entries = Entry::read_all(&self.cluster.keeper().tree())?;
+            let all = Entry::read_all(&self.cluster.keeper().tree())?;
+            let entries = entry::meant_for(&all, Some(self.cluster.name()));
             let first = position.next;
             let is_awaited = |entry: &Entry| matches!(entry.hosts.get(self.cluster.name()), Some(None));
             let missed = entries.iter().take_while(|entry| entry.number < first || !is_awaited(entry)).count();
@@ -77,7 +78,7 @@ impl Worker {
             }
             if position.next != first {
                 self.store(position).await?;
-                let obsolete = entry::obsolete(&entries, ENTRIES_KEPT).into_iter().map(entry::path);
+                let obsolete = entry::obsolete(&all, ENTRIES_KEPT).into_iter().map(entry::path);
                 let ops: Vec<_> = obsolete.map(Op::delete_recursive).collect();
                 if !ops.is_empty() {
                     session.multi(ops).await.map_err(keeper_error)?;

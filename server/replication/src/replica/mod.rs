@@ -131,6 +131,11 @@ impl Replica {
         &self.definition
     }
 
+    /// Whether it knows an insert's id when that comes again.
+    pub fn deduplicates(&self) -> bool {
+        self.storage.schema().settings().replicated_deduplication_window > 0
+    }
+
     /// Waits until the local parts are a whole prefix of the log. That needs no keeper unless parts are missing.
     pub async fn readable(&self, patience: Duration) -> Result<()> {
         if !self.state.borrow().is_refilling {

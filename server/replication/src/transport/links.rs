@@ -18,17 +18,19 @@ const IDLE_CONNECTIONS_MAX: usize = 16;
 
 pub struct Links {
     network: Arc<dyn Network>,
+    service: Service,
     by_address: Mutex<HashMap<String, Arc<Link>>>,
 }
 
 impl Links {
-    pub fn new(network: Arc<dyn Network>) -> Self {
-        Self { network, by_address: Mutex::default() }
+    pub fn new(network: Arc<dyn Network>, service: Service) -> Self {
+        Self { network, service, by_address: Mutex::default() }
     }
 
     pub fn to(&self, address: &str) -> Arc<Link> {
         let new = || Link {
             network: self.network.clone(),
+            service: self.service,
             address: address.to_owned(),
             idle: Mutex::default(),
             stages: Semaphore::new(STAGES_MAX),
@@ -39,6 +41,7 @@ impl Links {
 
 pub struct Link {
     network: Arc<dyn Network>,
+    service: Service,
     address: String,
     idle: Mutex<Vec<Connection>>,
     pub stages: Semaphore,
@@ -52,7 +55,7 @@ impl Link {
                 return Ok(connection);
             }
         }
-        promptly(peer::connect(&*self.network, &self.address, Service::Parts)).await
+        promptly(peer::connect(&*self.network, &self.address, self.service)).await
     }
 
     /// Only for a connection whose last exchange ran to its end.

@@ -15,7 +15,7 @@ use rafthouse_types::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-pub(crate) use self::links::Links;
+pub(crate) use self::links::{Link, Links};
 pub(crate) use self::peer::{Donor, Peer};
 pub(crate) use self::server::serve;
 use crate::stages::Settled;

@@ -26,6 +26,11 @@ pub trait Tables {
     /// A table function such as `numbers(10)`, with its arguments evaluated. Fails with `UNKNOWN_FUNCTION`.
     fn table_function(&self, name: &str, arguments: &[Value]) -> Result<Arc<dyn Source>>;
 
+    /// `cluster(...)` or `clusterAllReplicas(...)`, whose arguments are not all values. Blocks while it asks a shard.
+    fn cluster_function(&self, name: &str, _arguments: &[Expr]) -> Result<Arc<dyn Source>> {
+        Err(crate::parser::unsupported(&format!("In this expression, {name}()")))
+    }
+
     /// A condition on a table's columns that the request adds to every read of it.
     fn filter(&self, _name: &TableName, _alias: Option<&str>) -> Result<Option<Expr>> {
         Ok(None)
@@ -79,6 +84,11 @@ pub trait Source: Send + Sync {
     /// A read numbers them after [`Source::columns`]. `*` leaves them out, and a column or alias hides its namesake.
     fn virtual_columns(&self) -> Vec<Column> {
         Vec::new()
+    }
+
+    /// Present if the rows are on shards, which are then given a part of the plan in place of [`Source::read`].
+    fn shards(&self) -> Option<crate::shards::Reading> {
+        None
     }
 
     /// A view is never read: its query takes its place.

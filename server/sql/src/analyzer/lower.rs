@@ -17,7 +17,7 @@ const MAX_CONSTANT_BYTES: usize = 1 << 30;
 /// The name of a value whose step has not been laid out yet. No field or parameter has it.
 const PENDING: &str = "pending";
 
-/// Whether the function is a form of `IN`, and then whether it is negated. With one shard `GLOBAL` changes nothing.
+/// Whether the function is a form of `IN`, and then whether it is negated. Every `IN` is `GLOBAL`.
 pub(super) fn membership(name: &str) -> Option<bool> {
     match name {
         "in" | "globalIn" => Some(false),

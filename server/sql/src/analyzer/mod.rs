@@ -7,6 +7,7 @@
 mod bind;
 mod catalog;
 mod env;
+mod export;
 mod input;
 pub mod kernel;
 mod lower;
@@ -26,14 +27,16 @@ use std::sync::Arc;
 use bind::{Binder, Role};
 pub use catalog::{Collected, Options, Prewhere, Source, Tables, View};
 use env::Env;
+pub use export::{JOINS_ON_SHARDS, export};
 pub use lower::{reference, truth};
 use plan::{Plan, Selection};
 use rafthouse_functions::{Context, Typed};
+use rafthouse_replication::shards::fragment::Fragment;
 use rafthouse_types::{Column, Result, Value};
 pub use row::{Answer, RowAnalyzer};
 pub use terms::{Fields, TermId, Terms};
 
-use crate::parser::{Expr, Select, TableName, unsupported};
+use crate::parser::{Expr, Relation, Select, TableName, unsupported};
 
 pub struct Query {
     pub terms: Terms,
@@ -71,6 +74,22 @@ pub fn analyze_select(
     let mut finish = |plan: Plan| optimized(&mut terms, Selection { plan, outputs: outputs.clone() });
     let (rows, totals) = (finish(bound.plan), bound.totals.map(finish));
     Ok(Query { terms, rows, totals, columns })
+}
+
+/// The plan of a shard's share of a query, which reads `relation`.
+pub fn analyze_fragment(
+    relation: &Relation,
+    fragment: Fragment,
+    attachments: &[arrow::array::RecordBatch],
+    shard: u32,
+    tables: &dyn Tables,
+    context: &Context,
+    options: Options,
+) -> Result<(Terms, Selection)> {
+    let mut binder = Binder::new(tables, context, true);
+    let selection = binder.fragment(relation, fragment, attachments, shard, &Env { options, ..Env::default() })?;
+    let selection = optimized(&mut binder.terms, selection);
+    Ok((binder.terms, selection))
 }
 
 fn optimized(terms: &mut Terms, mut selection: Selection) -> Selection {

@@ -54,6 +54,8 @@ pub struct Scan {
     pub keys: Vec<Vec<TermId>>,
     /// One for each key.
     pub conditions: Vec<KeyCondition>,
+    /// For a source on shards, which apply it before `FINAL`.
+    pub prewhere: Option<TermId>,
 }
 
 /// A new field, and the term that gives its values.

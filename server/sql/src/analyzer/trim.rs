@@ -19,7 +19,10 @@ fn trim(terms: &Terms, plan: &mut Plan, mut needed: Fields) {
     }
     match &mut plan.origin {
         Origin::One | Origin::Values { .. } => {}
-        Origin::Scan(scan) => scan.columns.retain(|(_, field)| needed.contains(field)),
+        Origin::Scan(scan) => {
+            let filtered = terms.fields(scan.prewhere.as_slice());
+            scan.columns.retain(|(_, field)| needed.contains(field) || filtered.contains(field));
+        }
         Origin::Set { operation, operands, fields } => {
             // The other operations compare whole rows.
             let is_kept = |field: &TermId| *operation != SetOperation::Union || needed.contains(field);

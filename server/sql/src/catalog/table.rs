@@ -12,7 +12,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::defaults::Defaults;
 use super::place::Place;
-use crate::parser::{CreateTable, TableEngine, TableName};
+use crate::parser::{ColumnDefinition, CreateTable, TableEngine, TableName};
 use crate::storage::{Memory, ReplicaAddress, Storage};
 
 /// The database of a temporary table is empty.
@@ -94,12 +94,23 @@ impl Table {
 
     /// A table that is not stored, defined by a storage that is already there.
     pub fn over(id: TableId, storage: Arc<dyn Storage>) -> Arc<Self> {
+        let columns: Vec<_> = storage.columns().iter().cloned().map(Into::into).collect();
+        let defaults = Defaults::analyze(&columns, &Default::default());
+        Self::declared(id, storage, columns, defaults)
+    }
+
+    /// The same, with columns that may have defaults.
+    pub fn declared(
+        id: TableId,
+        storage: Arc<dyn Storage>,
+        columns: Vec<ColumnDefinition>,
+        defaults: Result<Defaults>,
+    ) -> Arc<Self> {
         let create = CreateTable {
-            columns: storage.columns().iter().cloned().map(Into::into).collect(),
+            columns,
             engine: Some(TableEngine::named(storage.engine())),
             ..CreateTable::named(id.to_name())
         };
-        let defaults = Defaults::analyze(&create.columns, &Default::default());
         Self::new(id, None, Ok(create), defaults.map(|defaults| Opened { storage, defaults: Arc::new(defaults) }))
     }
 

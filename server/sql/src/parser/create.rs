@@ -26,6 +26,9 @@ impl Parser<'_> {
             return self.create_index();
         }
         let mode = if self.eat("OR REPLACE") { CreateMode::OrReplace } else { CreateMode::Create };
+        if self.eat("CLUSTER") {
+            return self.create_cluster(mode).map(Statement::Cluster);
+        }
         self.create_table_or_view(mode)
     }
 

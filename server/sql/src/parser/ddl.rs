@@ -47,6 +47,9 @@ impl Parser<'_> {
     }
 
     pub fn drop_object(&mut self) -> Result<Statement> {
+        if self.eat("CLUSTER") {
+            return self.drop_cluster().map(Statement::Cluster);
+        }
         if self.eat("INDEX") {
             return self.drop_index();
         }

@@ -86,7 +86,7 @@ impl Parser<'_> {
 
     fn join(&mut self) -> Result<Option<Box<Join>>> {
         let start = self.consumed();
-        // With one shard, GLOBAL changes nothing.
+        // Every join is GLOBAL.
         self.eat("GLOBAL");
         self.refuse(&["PASTE JOIN"])?;
         if self.eat_symbol(Symbol::Comma) || self.eat("CROSS JOIN") {

@@ -6,6 +6,7 @@
 
 mod alter;
 mod ast;
+mod cluster;
 mod codec;
 mod create;
 mod cursor;

@@ -105,10 +105,7 @@ impl Parser<'_> {
     }
 
     pub fn on_cluster(&mut self) -> Result<Option<String>> {
-        self.after("ON CLUSTER", |parser| match parser.peek(0) {
-            Token::String(_) => parser.string("a cluster name"),
-            _ => parser.name("a cluster name"),
-        })
+        self.after("ON CLUSTER", |parser| parser.name_or_string("a cluster name"))
     }
 
     pub fn settings_clause(&mut self) -> Result<()> {
@@ -247,6 +244,9 @@ impl Parser<'_> {
     }
 
     fn system(&mut self) -> Result<Statement> {
+        if self.eat("FLUSH DISTRIBUTED") {
+            return self.table_name().map(Statement::FlushDistributed);
+        }
         if self.eat("FLUSH LOGS") {
             self.eat("query_log");
             return Ok(Statement::FlushLogs);

@@ -10,6 +10,7 @@ mod operators;
 mod planner;
 mod projections;
 mod scan;
+mod share;
 mod source;
 
 use std::fs;
@@ -40,6 +41,7 @@ use self::operators::Operator;
 use self::planner::Planner;
 pub(crate) use self::planner::optimize;
 pub use self::scan::{ScanExec, logical_size};
+pub use self::share::{Work, all_rows, run_share};
 pub use self::source::options_of;
 use crate::analyzer::plan::Selection;
 use crate::analyzer::{Collected, Query, Terms, analyze_select};
@@ -114,10 +116,17 @@ pub async fn select(scope: &Arc<Scope>, select: Box<Select>) -> Result<Rows> {
     let Ok(columns) = scope.process.interruptible(columns.map(Ok)).await? else {
         return Err(outcome.await.err().unwrap_or_else(bug));
     };
-    // The channel closes on success and on failure alike: only the task's outcome says that the result is whole.
+    Ok(Rows { columns, batches: received(receiver, outcome) })
+}
+
+/// The channel closes on success and on failure alike: only the task's outcome says that the result is whole.
+fn received(
+    receiver: mpsc::Receiver<RecordBatch>,
+    outcome: impl Future<Output = Result<()>> + Send + 'static,
+) -> Batches {
     let batches = stream::unfold(receiver, async |mut receiver| Some((Ok(receiver.recv().await?), receiver)));
     let failure = stream::once(outcome).filter_map(async |outcome| outcome.err().map(Err));
-    Ok(Rows { columns, batches: batches.chain(failure).boxed() })
+    batches.chain(failure).boxed()
 }
 
 /// The columns of a query's result.
@@ -216,7 +225,7 @@ async fn run(
 
 /// Gives up the query's memory and parts once the client has read nothing for the time of `patience`.
 async fn forward(
-    mut batches: SendableRecordBatchStream,
+    mut batches: impl futures::Stream<Item = datafusion::common::Result<RecordBatch>> + Unpin,
     sender: &mpsc::Sender<RecordBatch>,
     label_bytes: usize,
     patience: Duration,

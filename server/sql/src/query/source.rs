@@ -16,6 +16,7 @@ use crate::parser::{DefaultKind, Expr, Sample, Setting, TableName, TableSource, 
 use crate::process::cancelled;
 use crate::scope::Scope;
 use crate::settings::{Settings, only_tunes};
+use crate::shards::{self, Reading};
 use crate::storage::{self, Read, Storage};
 
 /// The settings that a subquery may give another value than the request has. The last two only limit resources,
@@ -68,6 +69,10 @@ impl Tables for Arc<Scope> {
         }))
     }
 
+    fn cluster_function(&self, name: &str, arguments: &[Expr]) -> Result<Arc<dyn Source>> {
+        self.wait_for(shards::function_table(self, name, arguments)).and_then(|table| Readable::of(self, table))
+    }
+
     fn filter(&self, name: &TableName, alias: Option<&str>) -> Result<Option<Expr>> {
         let id = self.resolve(name);
         let names_table = |key: &str| {
@@ -98,11 +103,17 @@ impl Tables for Arc<Scope> {
         Ok(options_of(&own))
     }
 
-    /// Aborting the query's task cannot reach into this wait, so it watches for the statement's end itself.
     fn run(&self, terms: &mut Terms, selection: Selection) -> Result<Collected> {
+        self.wait_for(async { super::collect(self, super::plan(self, terms, &selection, None).await?).await })
+    }
+}
+
+impl Scope {
+    /// Aborting the query's task cannot reach into this wait, so it watches for the statement's end itself.
+    fn wait_for<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let work = async {
             tokio::select! {
-                rows = async { super::collect(self, super::plan(self, terms, &selection, None).await?).await } => rows,
+                outcome = work => outcome,
                 () = self.process.ended() => Err(cancelled()),
             }
         };
@@ -169,6 +180,10 @@ impl Source for Readable {
 
     fn virtual_columns(&self) -> Vec<Column> {
         self.storage.virtual_columns()
+    }
+
+    fn shards(&self) -> Option<Reading> {
+        Some(Reading::new(&self.scope, self.storage.distributed()?, self.is_final, self.sample))
     }
 
     fn view(&self) -> Option<View<'_>> {

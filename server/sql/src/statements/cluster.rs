@@ -1,10 +1,11 @@
-//! ON CLUSTER: queuing a statement for every node, and running this node's share of the queue.
+//! Named clusters, and ON CLUSTER: queuing a statement for every node, and running this node's share of the queue.
 
 use std::fmt::Display;
 use std::future::pending;
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
+use rafthouse_replication::shards::IfExists;
 use rafthouse_replication::{DdlAction, DdlExecutor, DdlObject, DdlQuery, HostStatus, Replica};
 use rafthouse_types::{Code, DataType, Error, Result, bail};
 
@@ -12,8 +13,8 @@ use super::ddl::to_the_end;
 use crate::catalog::{Definition, TableId};
 use crate::engine::Engine;
 use crate::listing::{Listing, column};
-use crate::node::CLUSTER_NAME;
-use crate::parser::{self, CreateDatabase, CreateMode, Statement};
+use crate::node::KEEPER_TIMEOUT;
+use crate::parser::{self, ClusterChange, CreateDatabase, CreateMode, Statement};
 use crate::query::Rows;
 use crate::request::{Request, whole_input};
 use crate::scope::Scope;
@@ -27,6 +28,21 @@ pub fn table_object(id: &TableId) -> DdlObject {
     DdlObject { database: id.database.clone(), table: Some(id.table.clone()) }
 }
 
+pub async fn change(scope: &Scope, change: ClusterChange) -> Result<()> {
+    let cluster = &scope.engine.node.cluster;
+    match change {
+        ClusterChange::Create { name, mode, shards } => {
+            let if_exists = match mode {
+                CreateMode::Create => IfExists::Fail,
+                CreateMode::IfNotExists => IfExists::Keep,
+                CreateMode::OrReplace | CreateMode::Replace => IfExists::Replace,
+            };
+            cluster.create_topology(&name, &shards, if_exists, KEEPER_TIMEOUT).await
+        }
+        ClusterChange::Drop { name, if_exists } => cluster.drop_topology(&name, if_exists, KEEPER_TIMEOUT).await,
+    }
+}
+
 /// `statement` has no ON CLUSTER, and names each table with its database.
 pub async fn submit(
     scope: &Scope,
@@ -35,13 +51,12 @@ pub async fn submit(
     action: DdlAction,
     object: DdlObject,
 ) -> Result<Option<Rows>> {
-    if cluster != CLUSTER_NAME {
-        bail!(CLUSTER_DOESNT_EXIST, "Requested cluster '{cluster}' not found; there is only '{CLUSTER_NAME}'");
-    }
+    let node = &scope.engine.node;
+    let cluster = node.expand_macros(cluster)?;
     scope.release();
     let query = DdlQuery { sql: statement.to_string(), action, object };
     let timeout = scope.settings.distributed_ddl_task_timeout;
-    let hosts = scope.interruptible(scope.engine.node.cluster.submit_ddl(query, timeout)).await?;
+    let hosts = scope.interruptible(node.cluster.submit_ddl(&cluster, query, timeout)).await?;
     check_hosts(&hosts)?;
     let rows = hosts.iter().zip((0..hosts.len() as u64).rev());
     let listing = Listing::of(

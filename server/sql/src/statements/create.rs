@@ -31,6 +31,9 @@ pub async fn execute(scope: &Arc<Scope>, mut create: CreateTable) -> Result<Opti
     if cluster.is_none() && !catalog.is_wanted(&id, mode)? {
         return Ok(None);
     }
+    if scope.session.queued().is_none() {
+        crate::shards::complete_definition(scope, &id, &mut create).await?;
+    }
     let rows = resolve_source(scope, &mut create).await?;
     let populates = create.materialized().is_some_and(|view| view.populate);
     // The node that queued the statement has checked and chosen for all.
@@ -79,6 +82,7 @@ async fn temporary(scope: &Arc<Scope>, mut create: CreateTable) -> Result<()> {
         (None, CreateMode::Replace) => bail!(UNKNOWN_TABLE, "Temporary table {name} does not exist"),
         _ => {}
     }
+    crate::shards::complete_definition(scope, &TableId::new("", &name), &mut create).await?;
     let rows = resolve_source(scope, &mut create).await?;
     check_types(&create, &scope.settings)?;
     let table = Definition::new(TableId::new("", name), create, &scope.engine.node)?.into_temporary()?;

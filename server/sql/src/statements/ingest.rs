@@ -11,9 +11,11 @@ use rafthouse_types::{Column, DataType, Result, arrow_schema};
 use super::sinks::Sinks;
 use crate::catalog::{Defaults, Filler, Table};
 use crate::scope::Scope;
+use crate::shards::Retry;
 
 pub struct Ingest {
     identity: Identity,
+    given: Vec<usize>,
     filler: Filler,
     sinks: Sinks,
     table: Arc<Table>,
@@ -31,7 +33,7 @@ impl Ingest {
     /// `given` has the table's position for each of the insert's columns.
     pub fn new(scope: &Arc<Scope>, table: Arc<Table>, given: &[usize], by_content: bool) -> Result<Self> {
         let (settings, defaults) = (&scope.settings, table.defaults()?);
-        let sinks = Sinks::new(scope, &table)?;
+        let sinks = Sinks::new(scope, &table, Retry::of(settings, by_content))?;
         let identity = match settings.insert_deduplication_token.as_bytes() {
             _ if !(sinks.deduplicates() && settings.insert_deduplicate) => Identity::None,
             [] if by_content => Identity::Content(Content::new(defaults, given)),
@@ -39,7 +41,7 @@ impl Ingest {
             token => Identity::Token(sip_hash_128(token)),
         };
         let filler = Filler::new(defaults, given);
-        Ok(Self { identity, filler, sinks, table, scope: scope.clone() })
+        Ok(Self { identity, given: given.to_vec(), filler, sinks, table, scope: scope.clone() })
     }
 
     /// Blocks, unless all rows so far are few.
@@ -52,12 +54,17 @@ impl Ingest {
         }
         let fill = || self.filler.fill(self.table.defaults()?, rows, self.scope.table_context());
         let batch = self.scope.progress.counting(fill)?;
-        self.sinks.push(batch)
+        self.sinks.push(rows, &self.given, batch)
     }
 
     /// Comes between pushes, so that the rows that await the table's materialized views stay few.
     pub async fn feed_views(self) -> Result<Self> {
         Ok(Self { sinks: self.sinks.feed_views().await?, ..self })
+    }
+
+    /// Runs the views on all rows so far, so that none of them can fail the commit.
+    pub async fn finish_views(self) -> Result<Self> {
+        Ok(Self { sinks: self.sinks.finish_views().await?, ..self })
     }
 
     pub async fn commit(self) -> Result<()> {

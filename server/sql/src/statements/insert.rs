@@ -26,7 +26,7 @@ use crate::parser::{
 use crate::query;
 use crate::request::{AskForBlocks, Input};
 use crate::scope::Scope;
-use crate::storage;
+use crate::{shards, storage};
 use rafthouse_functions::Program;
 
 /// Data up to this size takes a few hundred microseconds, too little to hand to another thread.
@@ -42,7 +42,12 @@ pub struct Body {
     pub repeats_inline_data: bool,
 }
 
-pub async fn execute(scope: &Arc<Scope>, insert: Insert, mut body: Body) -> Result<()> {
+pub async fn execute(scope: &Arc<Scope>, insert: Insert, body: Body) -> Result<()> {
+    read_insert(scope, insert, body).await?.commit().await
+}
+
+/// Takes all the rows, and stores none yet.
+pub async fn read_insert(scope: &Arc<Scope>, insert: Insert, mut body: Body) -> Result<Ingest> {
     let mut table = target(scope, &insert).await?;
     let (mut given, mut columns) = given_columns(&table, &insert.columns)?;
     // A materialized view with TO hands the rows on.
@@ -55,7 +60,7 @@ pub async fn execute(scope: &Arc<Scope>, insert: Insert, mut body: Body) -> Resu
     let by_content = matches!(insert.source, InsertSource::Data { .. });
     let ingest = Ingest::new(scope, table.clone(), &given, by_content)?;
     scope.process.begin();
-    let ingest = match insert.source {
+    Ok(match insert.source {
         InsertSource::Data { offset, .. }
             if let Some(ask) = body.blocks.take_if(|_| {
                 body.repeats_inline_data || (body.rest.is_none() && blocks::has_no_data(&body.head[offset..]))
@@ -79,8 +84,7 @@ pub async fn execute(scope: &Arc<Scope>, insert: Insert, mut body: Body) -> Resu
             }
         }
         InsertSource::Select(select) => Box::pin(read_query(scope, ingest, select, &columns)).await?,
-    };
-    ingest.commit().await
+    })
 }
 
 /// Inserts a query's rows into all the columns that take any.
@@ -92,6 +96,9 @@ pub async fn insert_select(scope: &Arc<Scope>, table: Arc<Table>, select: Box<Se
 async fn target(scope: &Arc<Scope>, insert: &Insert) -> Result<Arc<Table>> {
     let (name, arguments) = match &insert.target {
         InsertTarget::Table(name) => return scope.table(name),
+        InsertTarget::Function { name, arguments } if shards::is_cluster_function(name) => {
+            return Box::pin(scope.interruptible(shards::function_table(scope, name, arguments))).await;
+        }
         InsertTarget::Function { name, arguments } => (name, arguments),
     };
     let constant = |argument: &Expr| match argument {

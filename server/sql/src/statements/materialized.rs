@@ -70,7 +70,9 @@ pub async fn define(scope: &Scope, id: &TableId, create: &mut CreateTable) -> Re
     let (target, name) = match create.target().map(|name| scope.engine.catalog.table(&scope.resolve(name))) {
         Some(target) => {
             own = target?;
-            own.storage()?.writer(&scope.settings)?;
+            if own.storage()?.distributed().is_none() {
+                own.storage()?.writer(&scope.settings)?;
+            }
             (own.defaults()?, &own.id)
         }
         None => {

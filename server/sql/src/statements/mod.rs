@@ -21,7 +21,8 @@ use rafthouse_types::{Result, bail};
 
 pub use self::cluster::QueuedDdl;
 pub use self::conversion::Conversion;
-pub use self::insert::Body;
+pub use self::ddl::to_the_end;
+pub use self::insert::{Body, read_insert};
 use crate::parser::{Insert, InsertTarget, Statement, TableKind};
 use crate::query::{self, Rows};
 use crate::scope::Scope;
@@ -94,8 +95,14 @@ async fn execute_rare(scope: &Arc<Scope>, statement: Statement) -> Result<Option
         Statement::Truncate(truncate) => ddl::truncate(scope, truncate).await,
         Statement::Optimize(optimize) => ddl::optimize(scope, optimize).await,
         Statement::SyncReplica(sync) => ddl::sync_replica(scope, sync).await,
+        Statement::Cluster(change) => cluster::change(scope, change).await.map(|()| None),
         Statement::Set(assignments) => session::set(scope, assignments).map(|()| None),
         Statement::Use(database) => session::use_database(scope, &database).map(|()| None),
+        // An insert has reached its shards when it is acknowledged.
+        Statement::FlushDistributed(name) => match scope.table(&name)?.storage()?.distributed() {
+            Some(_) => Ok(None),
+            None => bail!(BAD_ARGUMENTS, "Table {name} is not Distributed"),
+        },
         // The log is in memory, and always up to date.
         Statement::FlushLogs => Ok(None),
         Statement::KillQuery(condition, mode) => processes::kill(scope, &condition, mode).await.map(Some),

@@ -10,6 +10,7 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, TryStreamExt};
 use rafthouse_mergetree::Share;
 use rafthouse_replication::Inserted;
+use rafthouse_types::format::Rows;
 use rafthouse_types::hash::sip_hash_128;
 use rafthouse_types::{Code, Error, Result};
 use tokio::sync::{OwnedRwLockReadGuard, oneshot};
@@ -21,6 +22,7 @@ use crate::node::blocking;
 use crate::process::bug;
 use crate::query::{self, logical_size};
 use crate::scope::Scope;
+use crate::shards::Retry;
 use crate::storage::{Keeping, Writer, keeping};
 
 /// A block ends once it has this many rows, as in ClickHouse, or this many bytes.
@@ -51,9 +53,10 @@ struct Size {
 }
 
 impl Sink {
-    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+    fn push(&mut self, sent: &Rows, given: &[usize], batch: RecordBatch) -> Result<()> {
         let (rows, bytes) = (batch.num_rows() as u64, logical_size(&batch));
         let grown = |size: Size| Size { rows: size.rows + rows, bytes: size.bytes + bytes };
+        self.writer.preview(sent, given)?;
         self.writer.push(&batch)?;
         self.taken = grown(self.taken);
         if !self.stop.views.is_empty() {
@@ -73,11 +76,16 @@ impl Sink {
 }
 
 impl Sinks {
-    pub fn new(scope: &Arc<Scope>, table: &Arc<Table>) -> Result<Self> {
+    pub fn new(scope: &Arc<Scope>, table: &Arc<Table>, retry: Retry) -> Result<Self> {
         let (stops, leases) = scope.engine.catalog.flow(table)?;
         leases.into_iter().for_each(|lease| drop(scope.hold(lease)));
         let sink = |stop: Stop| {
-            let (writer, keeping) = (stop.table.storage()?.writer(&scope.settings)?, keeping(stop.table.definition()?));
+            let (storage, keeping) = (stop.table.storage()?, keeping(stop.table.definition()?));
+            let writer = match storage.distributed() {
+                Some(shards) if stop.table.id == table.id => shards.begin_insert(scope, &stop.table, retry)?,
+                Some(shards) => shards.begin_insert(scope, &stop.table, retry.of_views())?,
+                None => storage.writer(&scope.settings)?,
+            };
             Ok(Sink { stop, keeping, writer, taken: Size::default(), block: Vec::new(), block_size: Size::default() })
         };
         Ok(Self { all: stops.into_iter().map(sink).collect::<Result<_>>()?, scope: scope.clone() })
@@ -89,9 +97,9 @@ impl Sinks {
         deciding.iter().any(|sink| sink.writer.deduplicates())
     }
 
-    /// Takes rows with all the columns of the first table. Blocks, unless all rows so far are few.
-    pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.all[0].push(batch)
+    /// Takes rows with all the columns of the first table, made of `sent`. Blocks, unless all rows so far are few.
+    pub fn push(&mut self, sent: &Rows, given: &[usize], batch: RecordBatch) -> Result<()> {
+        self.all[0].push(sent, given, batch)
     }
 
     /// Runs the first table's views, if they have a whole block to run on.
@@ -127,8 +135,9 @@ impl Sinks {
             }
             let (translation, target) = (translation.clone(), target.clone());
             (self, filler) = blocking(move || {
-                let filled = filler.fill(target.defaults()?, &translation.run(&batch)?, self.scope.table_context())?;
-                self.all[to].push(filled).map(|()| (self, filler))
+                let sent = translation.run(&batch)?;
+                let filled = filler.fill(target.defaults()?, &sent, self.scope.table_context())?;
+                self.all[to].push(&sent, &translation.given, filled).map(|()| (self, filler))
             })
             .await?;
             if self.all[to].is_block_full() {
@@ -156,13 +165,19 @@ impl Sinks {
         Ok(())
     }
 
-    async fn commit_with_views(mut self, mut block_id: Option<u128>) -> Result<Inserted> {
+    pub async fn finish_views(mut self) -> Result<Self> {
         let scope = self.scope.clone();
         for from in 0..self.all.len() {
             if !self.all[from].block.is_empty() {
                 self = scope.interruptible(self.feed(from)).await?;
             }
         }
+        Ok(self)
+    }
+
+    async fn commit_with_views(mut self, mut block_id: Option<u128>) -> Result<Inserted> {
+        self = self.finish_views().await?;
+        let scope = self.scope.clone();
         if self.all[0].keeping == Keeping::Nowhere {
             // The id is kept by a target, which may get the same values from elsewhere.
             let name = self.all[0].stop.table.id.to_string();

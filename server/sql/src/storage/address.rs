@@ -62,7 +62,7 @@ pub fn expand_arguments(arguments: &[Expr], id: &TableId, mut macros: Macros) ->
         arguments => ReplicaAddress::from_arguments(arguments)?,
     };
     macros.extend([("database".into(), path_component(&id.database)), ("table".into(), path_component(&id.table))]);
-    let (path, name) = (expand(&written.path, &macros)?, expand(&written.name, &macros)?);
+    let (path, name) = (expand_macros(&written.path, &macros)?, expand_macros(&written.name, &macros)?);
     if name.is_empty() {
         bail!(NO_REPLICA_NAME_GIVEN, "The replica's name is empty");
     }
@@ -75,15 +75,16 @@ fn path_component(name: &str) -> String {
     if is_plain { name.into() } else { escape_file_name(name) }
 }
 
-fn expand(template: &str, macros: &Macros) -> Result<String> {
+pub fn expand_macros(template: &str, macros: &Macros) -> Result<String> {
     let mut pieces = template.split('{');
     let mut expanded = String::from(pieces.next().unwrap_or_default());
     for piece in pieces {
         let (name, rest) =
             piece.split_once('}').ok_or_else(|| error!(SYNTAX_ERROR, "Unbalanced {{ in '{template}'"))?;
         let Some(value) = macros.get(name) else {
+            let known = Vec::from_iter(macros.keys().map(String::as_str)).join(", ");
             let message = format!(
-                "No macro '{name}' in '{template}'; there are shard, replica, database, table and, ON CLUSTER, uuid"
+                "No macro '{name}' in '{template}'; there are {known} and, in a path ON CLUSTER, uuid. --macro adds one"
             );
             return Err(Error::new(NO_ELEMENTS_IN_CONFIG, message));
         };

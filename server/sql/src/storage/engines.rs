@@ -17,8 +17,9 @@ use super::rowless::{Forward, MATERIALIZED_VIEW, NULL, Null, VIEW, View};
 use crate::catalog::TableId;
 use crate::node::Node;
 use crate::parser::{CreateTable, TableEngine};
+use crate::shards::{DISTRIBUTED, Distributed, expand_cluster};
 
-const WITHOUT_PARTS: [&str; 3] = [MEMORY, NULL, VIEW];
+const WITHOUT_PARTS: [&str; 4] = [DISTRIBUTED, MEMORY, NULL, VIEW];
 
 pub fn engine_names() -> Vec<&'static str> {
     let family = family::NAMES.into_iter().flat_map(|(_, local, replicated)| [local, replicated]);
@@ -78,6 +79,7 @@ pub fn complete(id: &TableId, create: &mut CreateTable, node: &Node) -> Result<(
     if engine_name(create).is_none() {
         create.engine = Some(TableEngine::named(if create.temporary { MEMORY } else { MERGE_TREE }));
     }
+    expand_cluster(create, node)?;
     if engine_name(create).is_some_and(has_parts) { merge_tree::complete(id, create, node) } else { Ok(()) }
 }
 
@@ -105,7 +107,7 @@ impl Blueprint {
         if name == VIEW || name == MATERIALIZED_VIEW || !engine_names().contains(&name.as_str()) {
             bail!(UNKNOWN_STORAGE, "Unknown or unsupported table engine {name}");
         }
-        if !has_parts(name) && name != MERGE && !arguments.is_empty() {
+        if !has_parts(name) && ![MERGE, DISTRIBUTED].contains(&name.as_str()) && !arguments.is_empty() {
             bail!(NUMBER_OF_ARGUMENTS_DOESNT_MATCH, "The engine {name} takes no arguments");
         }
         if has_parts(name) {
@@ -127,6 +129,7 @@ impl Blueprint {
         Ok(Self::Fileless(match name.as_str() {
             MEMORY => Arc::new(Memory::new(columns, Vec::new())),
             MERGE => Arc::new(Merge::new(arguments, columns)?),
+            DISTRIBUTED => Arc::new(Distributed::of_engine(arguments, columns, context)?),
             _ => Arc::new(Null { columns }),
         }))
     }

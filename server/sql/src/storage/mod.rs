@@ -1,6 +1,7 @@
 //! Table engines and table functions, all behind [`Storage`].
 
 mod address;
+mod conditions;
 mod deduplication;
 mod engines;
 mod family;
@@ -27,9 +28,11 @@ use async_trait::async_trait;
 use datafusion::physical_plan::ExecutionPlan;
 use rafthouse_mergetree::{KeyCondition, Mutation, Part};
 use rafthouse_replication::{Inserted, Replica};
+use rafthouse_types::format::Rows;
 use rafthouse_types::{Column, Error, Result, Value, bail, error};
 
-pub use self::address::{ReplicaAddress, choose_path, expand_uuid, has_default_path};
+pub use self::address::{ReplicaAddress, choose_path, expand_macros, expand_uuid, has_default_path};
+pub use self::conditions::possible_values;
 pub use self::engines::{Blueprint, Keeping, complete, engine_name, engine_names, has_parts, keeping, shown_engine};
 pub use self::family::{depends_on_order, is_replicated};
 pub use self::file::{Files, Folder};
@@ -40,11 +43,13 @@ pub use self::merge::{database_pattern, resolve_merge};
 pub use self::merge_tree::{Gathered, MergeTree};
 pub use self::numbers::Numbers;
 pub use self::revisions::{Change, Defined, prepare_mutation, relabels};
+pub use self::rowless::replace;
 use crate::analyzer::Prewhere;
 use crate::catalog::TableId;
 use crate::parser::{Expr, Optimize, Sample, TableName};
 use crate::scope::Scope;
 use crate::settings::Settings;
+use crate::shards::Distributed;
 
 /// What a query wants of a table.
 pub struct Read<'a> {
@@ -153,6 +158,10 @@ pub trait Storage: Send + Sync {
         None
     }
 
+    fn distributed(&self) -> Option<&Distributed> {
+        None
+    }
+
     /// Stops background work. Afterwards the engine changes none of its files.
     async fn close(&self) {}
 }
@@ -170,6 +179,11 @@ pub trait Writer: Send {
         false
     }
 
+    /// Shows the rows of the next [`Writer::push`] before their defaults. `given` has the table's position for each column.
+    fn preview(&mut self, _sent: &Rows, _given: &[usize]) -> Result<()> {
+        Ok(())
+    }
+
     /// Takes rows with all the table's columns. Blocks, unless all rows so far are few.
     fn push(&mut self, batch: &RecordBatch) -> Result<()>;
 
@@ -182,7 +196,8 @@ pub trait Writer: Send {
     async fn commit(self: Box<Self>, scope: &Arc<Scope>, block_id: Option<u128>) -> Result<Inserted>;
 }
 
-pub const TABLE_FUNCTIONS: &[&str] = &["file", "merge", "null", "numbers", "numbers_mt"];
+pub const TABLE_FUNCTIONS: &[&str] =
+    &["cluster", "clusterAllReplicas", "file", "merge", "null", "numbers", "numbers_mt"];
 
 pub fn table_function(scope: &Scope, name: &str, arguments: &[Value]) -> Result<Arc<dyn Storage>> {
     match name {

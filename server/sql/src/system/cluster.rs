@@ -1,14 +1,12 @@
 //! The cluster as this node sees it: members, macros and the keeper's tree.
 
-use std::collections::BTreeSet;
-use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use rafthouse_keeper::Stat;
-use rafthouse_mergetree::KeyCondition;
 use rafthouse_replication::Member;
+use rafthouse_replication::shards::{Shard, Topology};
 use rafthouse_types::DataType::{DateTime, Int32, Int64, String as Text, UInt8, UInt16, UInt32};
 use rafthouse_types::{Result, Value, bail};
 use tokio::time::timeout;
@@ -16,10 +14,9 @@ use tokio::time::timeout;
 use super::SystemTable;
 use crate::catalog::Table;
 use crate::listing::column;
-use crate::node::CLUSTER_NAME;
 use crate::parser::Expr;
 use crate::scope::Scope;
-use crate::storage::Read;
+use crate::storage::{Read, possible_values};
 
 /// How long `system.zookeeper` waits to catch up with the leader. After that it shows this node's copy as it is:
 /// without a quorum an operator needs it most.
@@ -34,28 +31,36 @@ pub fn macros() -> Arc<Table> {
 }
 
 struct MemberRow {
+    cluster: String,
+    shard_num: u32,
+    shard_weight: u32,
     member: Member,
     replica_num: u32,
     is_local: bool,
 }
 
 fn members(scope: &Scope) -> Vec<MemberRow> {
-    let cluster = &scope.engine.node.cluster;
-    let members = cluster.members();
-    let numbered = members.chunk_by(|one, next| one.shard == next.shard).flat_map(|shard| shard.iter().zip(1..));
-    let row = |(member, replica_num): (&Member, u32)| MemberRow {
-        member: member.clone(),
-        replica_num,
-        is_local: member.name == cluster.name(),
-    };
-    numbered.map(row).collect()
+    let (cluster, mut rows) = (&scope.engine.node.cluster, Vec::new());
+    for Topology { name, shards } in cluster.topologies() {
+        for Shard { number, weight, replicas } in shards {
+            rows.extend(replicas.into_iter().zip(1..).map(|(member, replica_num)| MemberRow {
+                cluster: name.clone(),
+                shard_num: number,
+                shard_weight: weight,
+                is_local: member.name == cluster.name(),
+                member,
+                replica_num,
+            }));
+        }
+    }
+    rows
 }
 
 pub fn clusters() -> Arc<Table> {
     let columns = vec![
-        column("cluster", Text, |_: &MemberRow| CLUSTER_NAME.into()),
-        column("shard_num", UInt32, |row| row.member.shard.into()),
-        column("shard_weight", UInt32, |_| 1_u32.into()),
+        column("cluster", Text, |row: &MemberRow| row.cluster.as_str().into()),
+        column("shard_num", UInt32, |row| row.shard_num.into()),
+        column("shard_weight", UInt32, |row| row.shard_weight.into()),
         column("replica_num", UInt32, |row| row.replica_num.into()),
         column("host_name", Text, |row| row.member.host.as_str().into()),
         column("host_address", Text, |row| row.member.host.as_str().into()),
@@ -76,7 +81,7 @@ struct Znode {
 }
 
 async fn znodes(read: &Read<'_>) -> Result<Vec<Znode>> {
-    let Some(paths) = read.conditions.first().and_then(possible_values) else {
+    let Some(paths) = read.conditions.first().and_then(|condition| possible_values(condition, 0)) else {
         bail!(BAD_ARGUMENTS, "A SELECT from system.zookeeper needs path = 'path' or path IN ('a', 'b') in its WHERE");
     };
     let keeper = read.scope.engine.node.cluster.keeper();
@@ -93,21 +98,6 @@ async fn znodes(read: &Read<'_>) -> Result<Vec<Znode>> {
         }));
     }
     Ok(rows)
-}
-
-/// A list that holds every value for which the condition can be true, if there is such a list.
-fn possible_values(condition: &KeyCondition) -> Option<BTreeSet<&Value>> {
-    match condition {
-        KeyCondition::Set { values, .. } => Some(values.iter().collect()),
-        KeyCondition::Range { low: Bound::Included(low), high: Bound::Included(high), .. } if low == high => {
-            Some([low].into())
-        }
-        KeyCondition::And(all) => all.iter().filter_map(possible_values).min_by_key(BTreeSet::len),
-        KeyCondition::Or(any) => {
-            Some(any.iter().map(possible_values).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
-        }
-        _ => None,
-    }
 }
 
 fn seconds(unix_ms: i64) -> Value {

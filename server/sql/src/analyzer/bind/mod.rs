@@ -4,6 +4,7 @@ mod array_join;
 mod clauses;
 mod compound;
 mod fill;
+mod fragment;
 mod gather;
 mod grouping;
 mod joins;
@@ -13,6 +14,8 @@ mod stage;
 mod tables;
 mod values;
 mod windows;
+
+use std::collections::HashMap;
 
 use rafthouse_functions::{Context, Typed};
 use rafthouse_types::{Result, bail};
@@ -71,6 +74,8 @@ pub(super) struct Binder<'a> {
     /// False if only the result's columns are wanted.
     pub needs_rows: bool,
     pub subqueries: Subqueries,
+    /// The calls such as `hostName()` that columns of shards stand for.
+    pub node_calls: HashMap<TermId, TermId>,
     /// The levels of expressions that are open, over all open queries.
     pub levels: usize,
     /// The aliases being expanded, with the ids of their queries.
@@ -91,6 +96,7 @@ impl<'a> Binder<'a> {
             terms: Terms::new(context),
             needs_rows,
             subqueries: Subqueries::default(),
+            node_calls: HashMap::new(),
             levels: 0,
             open_aliases: Vec::new(),
             open_parameters: Vec::new(),

@@ -52,6 +52,10 @@ impl Binder<'_> {
         rows.input.has_prewhere = true;
         let refusal = || unsupported("For this engine, PREWHERE with FINAL");
         let Origin::Scan(scan) = &mut rows.plan.origin else { return Err(refusal()) };
+        if scan.source.shards().is_some() {
+            scan.prewhere = Some(condition);
+            return Ok(());
+        }
         let fields = self.terms.fields(&[condition]);
         let read = scan.columns.iter().filter(|(_, field)| fields.contains(field)).map(|&(position, field)| {
             let (name, data_type) = self.terms.column(field);

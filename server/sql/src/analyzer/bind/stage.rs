@@ -86,6 +86,10 @@ impl Stage {
             self.push(Step::Join(Box::new(dependent.join)));
             check_extent(&self.plan)?;
         } else if self.is_grouped {
+            // A group has rows of any number of nodes, and is this one's.
+            if let Some(&call) = binder.node_calls.get(&field) {
+                return Ok(call);
+            }
             let name = binder.terms.label(field);
             bail!(NOT_AN_AGGREGATE, "The column `{name}` is neither in GROUP BY nor inside an aggregate function");
         }

@@ -27,6 +27,10 @@ impl Binder<'_> {
     pub(super) fn relation(&mut self, relation: &Relation, env: &Env) -> Result<Rows> {
         let mut rows = match &relation.source {
             RelationSource::Table(name) => self.named_table(name, relation.alias.as_deref(), relation.is_final, env)?,
+            RelationSource::Function { name, arguments } if crate::shards::is_cluster_function(name) => {
+                let source = self.tables.cluster_function(name, arguments)?;
+                self.scan(source.with_final().filter(|_| relation.is_final || env.options.is_final).unwrap_or(source))?
+            }
             RelationSource::Subquery(_) if relation.is_final => bail!(UNSUPPORTED_METHOD, "A subquery has no FINAL"),
             RelationSource::Function { name, arguments } => {
                 self.table_function(name, arguments, relation.is_final, env)?
@@ -204,7 +208,11 @@ impl Binder<'_> {
         }
         input.is_table = true;
         let conditions = vec![KeyCondition::Unknown; keys.len()];
-        Ok(Rows { plan: Plan::new(Origin::Scan(Scan { source, columns, keys, conditions })), input, totals: None })
+        Ok(Rows {
+            plan: Plan::new(Origin::Scan(Scan { source, columns, keys, conditions, prewhere: None })),
+            input,
+            totals: None,
+        })
     }
 }
 

@@ -111,7 +111,8 @@ impl<'a> Resolver<'a, '_> {
                 None => bail!(UNKNOWN_FUNCTION, "There is no aggregate function named `{name}`"),
             }
         }
-        self.apply(name, arguments)
+        let call = self.apply(name, arguments)?;
+        Ok(self.on_shards(call).unwrap_or(call))
     }
 
     /// Whether the first argument of a call is a lambda, an alias of one, or the name of a function.

@@ -5,6 +5,7 @@
 mod calls;
 mod matchers;
 mod names;
+mod shards;
 mod subqueries;
 mod windows;
 

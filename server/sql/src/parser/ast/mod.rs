@@ -3,6 +3,7 @@
 //! Statements, queries and expressions print (`Display`) as canonical SQL that parses back to an equal tree.
 
 mod alter;
+mod cluster;
 mod create;
 mod index;
 mod materialized;
@@ -14,6 +15,7 @@ mod ttl;
 mod walk;
 
 pub use alter::*;
+pub use cluster::*;
 pub use create::*;
 pub use index::*;
 pub use materialized::*;

@@ -32,10 +32,13 @@ pub enum Statement {
     Truncate(Truncate),
     Optimize(Optimize),
     SyncReplica(SyncReplica),
+    Cluster(super::ClusterChange),
     Set(Vec<Assignment>),
     Use(String),
     /// `SYSTEM FLUSH LOGS`.
     FlushLogs,
+    /// `SYSTEM FLUSH DISTRIBUTED table`.
+    FlushDistributed(TableName),
     /// `KILL QUERY WHERE condition`.
     KillQuery(Expr, KillMode),
     KillMutation(Expr, KillMode),

@@ -2,6 +2,7 @@
 //! always parse back to the tree it came from.
 
 mod alter;
+mod cluster;
 mod create;
 mod index;
 mod partition;

@@ -183,8 +183,10 @@ impl Display for Statement {
             Statement::Truncate(truncate) => truncate.fmt(out),
             Statement::Optimize(optimize) => optimize.fmt(out),
             Statement::SyncReplica(sync) => sync.fmt(out),
+            Statement::Cluster(change) => change.fmt(out),
             Statement::Set(assignments) => write!(out, "SET {}", joined(assignments, ", ")),
             Statement::Use(database) => write!(out, "USE {}", Name(database)),
+            Statement::FlushDistributed(table) => write!(out, "SYSTEM FLUSH DISTRIBUTED {table}"),
             Statement::FlushLogs => out.write_str("SYSTEM FLUSH LOGS"),
             Statement::KillQuery(condition, mode) => write!(out, "KILL QUERY WHERE {condition} {}", mode.keyword()),
             Statement::KillMutation(condition, mode) => {

@@ -1,12 +1,14 @@
 //! Turns the analyzer's plan into operators. Here the tables are opened, so here the order of joins is chosen.
 
 mod aggregate;
+mod cut;
 mod join_order;
 mod joins;
 mod packed;
 mod repeats;
 mod rows;
 mod sets;
+mod shards;
 mod sifting;
 mod stream;
 
@@ -15,6 +17,7 @@ use std::vec::IntoIter;
 use futures::future::BoxFuture;
 use rafthouse_types::Result;
 
+pub use self::shards::states_of;
 use self::stream::{Size, Stream};
 use super::Counter;
 use super::operators::Operator;
@@ -46,6 +49,9 @@ impl Builder<'_> {
             let mut branches = branches.into_iter();
             let origin = match &plan.origin {
                 Origin::One => Stream::one_row(),
+                Origin::Scan(scan) if let Some(reading) = scan.source.shards() => {
+                    return self.on_shards(reading, scan, plan, branches, counter);
+                }
                 Origin::Scan(scan) => {
                     let (columns, fields) = scan.columns.iter().copied().unzip();
                     self.scanned(scan.source.read(columns, &scan.conditions).await?, fields)?

@@ -16,7 +16,7 @@ use crate::analyzer::{Fields, TermId, kernel, truth};
 use crate::query::operators::{Fill, Formula, Level, Operator, Streams, TransformExec, Unfold};
 
 /// A table that does not say how many rows it has may be endless, and so must not be the side that a join holds.
-const UNKNOWN_ROWS: f64 = 1e15;
+pub(super) const UNKNOWN_ROWS: f64 = 1e15;
 
 impl Builder<'_> {
     pub(super) fn name(&self, field: TermId) -> String {
@@ -100,7 +100,7 @@ impl Builder<'_> {
     }
 
     /// A guess of the share of rows that meet a condition.
-    fn selectivity(&self, condition: TermId) -> f64 {
+    pub(super) fn selectivity(&self, condition: TermId) -> f64 {
         match self.terms.call(condition).map(|(name, _)| name) {
             Some("equals") => 0.1,
             Some("in" | "like" | "ilike" | "startsWith" | "or") => 0.2,
