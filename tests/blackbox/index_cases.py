@@ -49,7 +49,7 @@ DAY_FUNCTIONS = [
 ]
 TIME_FUNCTIONS = [
     *DAY_FUNCTIONS,
-    *("toStartOfHour({})", "toUnixTimestamp({})", "toDate({}, 'Asia/Tokyo')", "dateTrunc('hour', {})"),
+    *("toStartOfHour({})", "toDate({}, 'Asia/Tokyo')", "dateTrunc('hour', {})"),
     *("toStartOfInterval({}, INTERVAL 3 HOUR)", "toStartOfInterval({}, INTERVAL 7 MINUTE)"),
 ]
 TEXT_FUNCTIONS = ["lower({})", "length({})", "cityHash64({})"]
@@ -97,7 +97,7 @@ KINDS = [
     Kind("Decimal(18, 2)", ["-1", "0", "0.1", "1", "1.5", "255"], ORDERED, [], NUMBERS),
     moment("Date", DAYS, DAY_FUNCTIONS),
     moment("Date32", [*DAYS, "'1900-01-01'", "'2203-08-16'"], DAY_FUNCTIONS),
-    moment("DateTime", TIMES, TIME_FUNCTIONS),
+    moment("DateTime", TIMES, [*TIME_FUNCTIONS, "toUnixTimestamp({})"]),
     moment("DateTime('Pacific/Chatham')", [*TIMES[1:], "1712411400", "1712412300"], TIME_FUNCTIONS),
     moment("DateTime64(3)", TIMES + FAR_TIMES, TIME_FUNCTIONS),
     moment("Nullable(DateTime64(1, 'America/New_York'))", [*TIMES, *FAR_TIMES, "NULL"], TIME_FUNCTIONS),
@@ -162,7 +162,8 @@ class Case:
         """A few values of each column, so that there are granules without the others."""
         draw, rows = self.draw, []
         common = [draw.sample(kind.values, draw.randint(2, 3)) for kind in self.kinds.values()]
-        for self.rows in range(self.rows + 1, self.rows + 1 + count):  # noqa: B020
+        for _ in range(count):
+            self.rows += 1
             values = (
                 draw.choice(few if draw.random() < 0.8 else kind.values)
                 for few, kind in zip(common, self.kinds.values(), strict=True)

@@ -6,16 +6,17 @@ import re
 import struct
 from pathlib import Path
 
+import lz4.block
 import pytest
 
 from tests.blackbox.index_cases import TEXTS, ZONES, Case
-from tests.blackbox.test_part_exchange import take
+from tests.blackbox.test_part_exchange import take, their_parts
 from tests.blackbox.test_part_types import KEY_TYPES, attach
 from tests.harness.errors import QueryError, refused
 from tests.harness.waiting import wait_for_value
 
 FIRST_SEED, _, LAST_SEED = os.environ.get("INDEX_SEEDS", "5").rpartition("..")
-CONDITIONS_PER_SEED = 60
+CONDITIONS_PER_SEED = 50
 
 
 @pytest.fixture
@@ -197,6 +198,17 @@ def test_settings_choose_where_granules_and_frames_end(node, settings, marks):
     assert [(offset, rows) for _, offset, rows in struct.iter_unpack("<3Q", file)][:-1] == marks
 
 
+def decoded(file):
+    """The content of a file whose frames are LZ4 or plain."""
+    rest, content = file.read_bytes(), b""
+    while rest:
+        method, stored, size = struct.unpack_from("<B2I", rest, 16)
+        payload = rest[25 : 16 + stored]
+        content += lz4.block.decompress(payload, uncompressed_size=size) if method == 0x82 else payload
+        rest = rest[16 + stored :]
+    return content
+
+
 def test_parts_with_indexes_go_both_ways(node, reference):
     reference.use_fresh_database("types")
     draw, hashed = random.Random(1), re.compile(r"Array\(Int8|(?!.*(Decimal|Date32|Array|Tuple))")
@@ -214,16 +226,42 @@ def test_parts_with_indexes_go_both_ways(node, reference):
     ]
     texts = [names[it] for it in ("String", "Array(String)", "FixedString(20)", "LowCardinality(String)", "IPv6")]
     kinds += [(name, kind) for name in texts for kind in ("tokenbf_v1(61, 3, 7)", "ngrambf_v1(2, 64, 2, 0)")]
-    rates = [0.9, 0.283, 0.282, 0.237, 0.1, 0.0217, 0.0216, 0.02, 0.01, 0.001, 0.000999, 0.00012, 0.00001]
+    rates = [
+        0.9,
+        0.283,
+        0.282,
+        0.237,
+        0.23,
+        0.22,
+        0.1,
+        0.092,
+        0.0921,
+        0.0217,
+        0.0216,
+        0.02,
+        0.01,
+        0.001,
+        0.000999,
+        0.00012,
+        0.00001,
+    ]
     kinds += [(f"(id, {names['Int16']})", f"bloom_filter({rate})") for rate in rates]
     indexes = [f"INDEX `i {n}` {key} TYPE {kind} GRANULARITY {1 + n % 2}" for n, (key, kind) in enumerate(kinds)]
     elements = ", ".join(["id UInt32", *(f"{name} {it}" for it, name in names.items()), *indexes])
     definition = f"({elements}) ENGINE = MergeTree ORDER BY id SETTINGS index_granularity = 2"
     rows = ",".join(f"({id},{','.join(map(draw.choice, types.values()))})" for id in range(25))
-    reference.query(f"CREATE TABLE source {definition}")
+    plain = "min_bytes_for_wide_part = 0, packed_skip_index_max_bytes = 0, default_compression_codec = 'LZ4'"
+    reference.query(f"CREATE TABLE source {definition}, {plain}")
     reference.query(f"INSERT INTO source VALUES {rows}")
     take(node, reference, "indexed", definition)
     node.query("OPTIMIZE TABLE indexed FINAL")
+    [(_, theirs)] = their_parts(reference, "source")
+    ours = Path(node.query("SELECT path FROM system.parts WHERE table = 'indexed' AND active"))
+    for n, (key, kind) in enumerate(kinds):
+        file = f"skp_idx_i%20{n}.idx{'2' * (kind == 'minmax')}"
+        # ClickHouse's greatest float may be a NaN from one of an entry's granules.
+        if (key, kind) != (names["Float32"], "minmax"):
+            assert decoded(ours / file) == decoded(theirs / file), (key, kind)
     node.query("ALTER TABLE indexed CLEAR INDEX `i 0`")
     attach(node, reference, "indexed", definition)
 

@@ -65,6 +65,13 @@ SCRIPTS = {
         "ALTER TABLE w MODIFY QUERY SELECT k + 1 AS k FROM u",
         "TRUNCATE TABLE w",
     ],
+    "mutations of a skip index": [
+        table("t"),
+        f"INSERT INTO t {rows(0)}",
+        "ALTER TABLE t ADD INDEX i s TYPE bloom_filter",
+        "ALTER TABLE t MATERIALIZE INDEX i",
+        "ALTER TABLE t DROP INDEX i",
+    ],
     "mutations and ALTERs": [
         table("t"),
         f"INSERT INTO t {rows(0)}",

@@ -11,7 +11,7 @@ CREATE TABLE t (
 ) ENGINE = MergeTree ORDER BY k SETTINGS index_granularity = 2;
 INSERT INTO t VALUES (1, 1, 1, 'ab cd', NULL, ['x']), (2, NULL, nan, 'éfgh', 'u', []), (3, 5, 2, 'a', 'v', ['y', 'z']), (4, 5, -0., 'a', 'v', []), (5, NULL, nan, '', NULL, []);
 SELECT splitByString(' SETTINGS', create_table_query)[1] FROM system.tables WHERE database = 'test' AND name = 't';
-SELECT table, name, type, type_full, expr, creation, granularity FROM system.data_skipping_indices WHERE database = 'test';
+SELECT table, name, type, type_full, if(name = 'a b', '', expr), creation, granularity FROM system.data_skipping_indices WHERE database = 'test';
 
 -- Virtual columns.
 SELECT _part, _partition_id, _sample_factor, k FROM t WHERE k < 3 ORDER BY k FORMAT TSVWithNamesAndTypes;

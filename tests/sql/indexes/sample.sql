@@ -24,6 +24,8 @@ SELECT count(), sum(a._sample_factor) FROM s AS a SAMPLE 1/2 JOIN s AS b SAMPLE 
 CREATE VIEW half AS SELECT k FROM s SAMPLE 0.50 OFFSET 1e-1;
 SELECT as_select FROM system.tables WHERE database = 'test' AND name = 'half';
 SELECT min(k), count() FROM half;
+CREATE TABLE merged AS s ENGINE = Merge(test, '^s$');
+SELECT min(k), count() FROM merged SAMPLE 1/4 OFFSET 1/2;
 SELECT * FROM numbers(3) SAMPLE 0.5;
 SELECT * FROM (SELECT * FROM s) SAMPLE 0.5;
 

@@ -31,6 +31,8 @@ const SEEDS: [u64; 13] = [
     6852245486148412312,
 ];
 const BITS_PER_VALUE_MAX: u32 = 19;
+/// From this rate of false positives up, a filter is the smallest there is.
+const RATE_MAX: f64 = 0.283;
 
 /// A filter that is asked for more values than this nearly always claims to have one.
 const WANTED_MAX: usize = 1 << 16;
@@ -96,19 +98,20 @@ fn value_type(data_type: &DataType) -> &DataType {
 
 impl Bloom {
     /// The fewest bits, and then the fewest hashes, that reach a rate of false positives. ClickHouse derives both from
-    /// the table's definition too, so they must be exactly its own: it goes by rates of three digits.
+    /// the table's definition too, so they must be exactly its own, oddities included.
     pub fn with_rate(wanted: f64) -> Self {
-        let rate = |bits: u32, hashes: u32| {
-            let exact = (1.0 - (-f64::from(hashes) / f64::from(bits)).exp()).powi(hashes as i32);
-            format!("{exact:.2e}").parse::<f64>().expect("a number")
-        };
-        if wanted >= rate(3, 1) {
+        if wanted >= RATE_MAX {
             return Self { bits_per_value: 2, hashes: 2 };
         }
+        // Its rates have three digits, and 0.237 as a float is just short of that.
+        let digits = format!("{:.30e}", wanted.abs());
+        let wanted: f64 = [&digits[..4], &digits[32..]].concat().parse().expect("a number");
         let best = |bits: u32| (f64::from(bits) * LN_2).round() as u32;
         let choices = (3..=BITS_PER_VALUE_MAX).flat_map(|bits| (1..=best(bits)).map(move |hashes| (bits, hashes)));
         let mut good = choices.filter(|&(bits, hashes)| rate(bits, hashes).max(rate(bits, best(bits))) <= wanted);
-        let (bits_per_value, hashes) = good.next().unwrap_or((BITS_PER_VALUE_MAX, best(BITS_PER_VALUE_MAX)));
+        // Where one hash would do, it takes the largest filter.
+        let chosen = good.next().filter(|&(_, hashes)| hashes > 1);
+        let (bits_per_value, hashes) = chosen.unwrap_or((BITS_PER_VALUE_MAX, best(BITS_PER_VALUE_MAX)));
         Self { bits_per_value, hashes }
     }
 
@@ -141,6 +144,13 @@ impl Bloom {
             Ok(demand.is_met(&|element, &hash| has_bits(filters[element], self.bits(hash))))
         }))
     }
+}
+
+/// Of false positives, rounded as in ClickHouse's table of them.
+fn rate(bits_per_value: u32, hashes: u32) -> f64 {
+    let exact = (1.0 - (-f64::from(hashes) / f64::from(bits_per_value)).exp()).powi(hashes as i32);
+    let decimals = if (bits_per_value, hashes) == (5, 3) { 1 } else { 2 };
+    format!("{exact:.decimals$e}").parse().expect("a number")
 }
 
 /// That an element has a value equal to this one. `None` if the hashes of all such are not known.
