@@ -295,15 +295,10 @@ def test_an_engines_rule_sees_old_parts_and_keeps_its_columns(node):
             node.query(f"ALTER TABLE t {command}")
 
 
-def test_on_cluster_and_replicated_tables(node):
+def test_on_cluster_changes_the_definition_but_starts_no_mutation(node):
     node.query("CREATE TABLE t (k UInt8) ENGINE = MergeTree ORDER BY k")
     node.query("ALTER TABLE t ON CLUSTER default ADD COLUMN v UInt8, MODIFY SETTING min_rows_for_wide_part = 1")
     assert node.count("system.columns WHERE database = 'default' AND table = 't'") == 2
-    node.query("CREATE TABLE copied (k UInt8) ENGINE = ReplicatedMergeTree ORDER BY k")
-    for sql, name in [
-        ("ALTER TABLE t ON CLUSTER default DELETE WHERE 1", "ON CLUSTER"),
-        ("ALTER TABLE copied ADD COLUMN v UInt8", "replicated"),
-        ("DELETE FROM copied WHERE 1", "replicated"),
-    ]:
-        with refused("NOT_IMPLEMENTED", match=name):
+    for sql in ["ALTER TABLE t ON CLUSTER default DELETE WHERE 1", "DELETE FROM t ON CLUSTER default WHERE 1"]:
+        with refused("NOT_IMPLEMENTED", match="ON CLUSTER"):
             node.query(sql)

@@ -77,7 +77,7 @@ def test_every_form_of_definition_outlives_a_kill(lone):
     tables = ["a", "b", "memory", "emptied"]
     assert [node.query(f"SELECT * FROM db.{table}") for table in tables] == ["was b!", "was a", "", "42"]
     assert directories(node) == ["db/a", "db/b.2", "db/copy", "db/emptied", "db_old/t"]
-    assert not (node.data_dir / "data/db/emptied/detached").exists()
+    assert not list(node.data_dir.glob("data/db/emptied/detached/*"))
     node.query("DROP DATABASE db")
     assert directories(node) == []
 
@@ -195,7 +195,6 @@ def test_rebuilt_tables_reach_a_node_that_was_down_and_one_that_lost_its_disk(cl
         RENAME DATABASE IF EXISTS db_missing TO db_later ON CLUSTER default
         """,
     )
-    assert refusal(first, "TRUNCATE db.model") == "NOT_IMPLEMENTED"
     expected = [first.query(sql) for sql in (DATABASES, DEFINITIONS)]
 
     def assert_caught_up(node):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.harness.errors import refused
 from tests.harness.reference import Reference
+from tests.harness.waiting import wait_for_value
 
 # Some rules depend on which parts met, so both sides merge only when they are told to.
 SETTINGS = "SETTINGS index_granularity = 4, max_bytes_to_merge_at_max_space_in_pool = 1"
@@ -157,7 +158,7 @@ def test_inserts_that_share_parts_count_once_even_if_they_cancel(cluster):
         assert node.lines("SELECT k, n FROM sums ORDER BY k") == ["0\t7", "1\t7", "2\t6"]
 
 
-def test_a_replica_fetches_a_part_without_rows(cluster):
+def test_a_part_without_rows_is_dropped_on_every_replica(cluster):
     create = (
         "CREATE TABLE nothing (k UInt8, s Int8) ENGINE = ReplicatedCollapsingMergeTree(s) PARTITION BY k ORDER BY k"
     )
@@ -171,7 +172,8 @@ def test_a_replica_fetches_a_part_without_rows(cluster):
         first.query(sql)
     second.query(create)
     second.query("SYSTEM SYNC REPLICA nothing")
-    assert second.query("SELECT name, rows FROM system.parts WHERE table = 'nothing' AND active") == "1_0_1_1\t0"
+    for node in (first, second):
+        wait_for_value(lambda node=node: node.count("system.parts WHERE table = 'nothing' AND active"), 0)
 
 
 def test_replicas_must_have_one_rule(cluster):
@@ -184,8 +186,6 @@ def test_replicas_must_have_one_rule(cluster):
     ]:
         with refused("METADATA_MISMATCH"):
             cluster.nodes[1].query(create.format(other))
-    with refused("NOT_IMPLEMENTED", match="DEDUPLICATE"):
-        cluster.nodes[0].query("OPTIMIZE TABLE ruled DEDUPLICATE")
 
 
 GRAPHITE = "CREATE TABLE g (Path String, Time DateTime, Value Float64, Timestamp UInt32) ENGINE = GraphiteMergeTree"

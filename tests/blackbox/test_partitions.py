@@ -162,12 +162,19 @@ def test_a_change_of_type_can_be_killed(node):
     assert node.query("SELECT type FROM system.columns WHERE table = 'slow' AND name = 'n'") == "UInt8"
 
 
-def test_a_replica_is_frozen_and_is_detached_by_itself(cluster, node):
+def test_a_replica_stops_merging_is_frozen_and_is_detached_by_itself(cluster, node):
     other = cluster.nodes[1]
     node.query("CREATE TABLE shared ON CLUSTER default (n UInt8) ENGINE = ReplicatedMergeTree ORDER BY n")
-    node.query("INSERT INTO shared VALUES (1), (2)")
+    node.query("SYSTEM STOP MERGES shared")
+    for n in (1, 2):
+        other.query(f"INSERT INTO shared VALUES ({n})")
+    other.query("OPTIMIZE TABLE shared FINAL")
+    parts = "system.parts WHERE table = 'shared' AND active"
+    wait_for_value(lambda: node.query("SELECT merges_in_queue FROM system.replicas WHERE table = 'shared'"), "1")
     node.query("ALTER TABLE shared FREEZE WITH NAME 'shared'")
-    assert len(list(node.data_dir.glob("shadow/shared/data/default/shared/*"))) == 1
+    assert len(list(node.data_dir.glob("shadow/shared/data/default/shared/*"))) == node.count(parts) == 2
+    node.query("SYSTEM START MERGES")
+    wait_for_value(lambda: node.count(parts), 1)
 
     node.query("DETACH TABLE shared")
     other.query("INSERT INTO shared VALUES (3)")

@@ -74,6 +74,11 @@ impl Prepared {
     pub fn partition_ids(&self) -> impl Iterator<Item = &str> {
         self.partitions.iter().map(|share| share.id.as_str())
     }
+
+    /// Leaves the rows of the other partitions out of what is built of it.
+    pub fn retain_partitions(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.partitions = self.partitions.iter().filter(|share| is_kept(&share.id)).cloned().collect();
+    }
 }
 
 fn split(schema: &Schema, batch: &RecordBatch) -> Result<Vec<Share>> {

@@ -54,6 +54,6 @@ pub use settings::Settings;
 pub use skip::{Bloom, IndexElement, IndexKind, SkipIndex, Terms, TextFilter};
 pub use table::{Activity, Attachment, Detached, Selection, unfreeze};
 pub use table::{Decisions, Share};
-pub use table::{Failure, MutationStatus, Revising, Source, Table};
+pub use table::{Failure, MutationStatus, Mutator, Revising, Source, Table};
 pub use transfer::{Export, Import};
 pub use ttl::{Deadline, Effect, Ttl, TtlChoice};

@@ -19,7 +19,7 @@ use crate::block::{Block, gather};
 use crate::part::{Content, Home, PartReader, PartWriter, Patch, Shape};
 use crate::{Descent, Formula, PartName, Schema};
 
-const READ_BUFFER_BYTES: usize = 64 << 10;
+pub(crate) const READ_BUFFER_BYTES: usize = 64 << 10;
 
 /// Whether to give up.
 pub type Cancelled<'a> = &'a dyn Fn() -> bool;
@@ -55,7 +55,7 @@ pub enum Action {
     },
     /// Brings a part of an earlier revision up to the mutation's.
     Refresh,
-    /// The same, if the part has a column or an index that has since been dropped or renamed.
+    /// The same, if the part has a column or an index that has since been dropped, renamed or given another type.
     Tidy,
     /// Builds the index at this position for a part that lacks it.
     MaterializeIndex(usize),
@@ -65,7 +65,7 @@ pub enum Action {
 }
 
 impl Command {
-    pub(crate) fn concerns(&self, partition_id: &str) -> bool {
+    pub fn concerns(&self, partition_id: &str) -> bool {
         self.partition_id.as_ref().is_none_or(|id| id == partition_id)
     }
 }
@@ -188,14 +188,14 @@ pub(crate) struct Step<'a> {
 }
 
 impl Step<'_> {
-    /// The part after the actions, or `None` if no row is left. One that they do not affect is not written again.
-    pub fn mutate(&self, actions: &[&Action]) -> Result<Option<Arc<Content>>> {
+    /// The part after the actions, which may have no rows. One that they do not affect is not written again.
+    pub fn mutate(&self, actions: &[&Action]) -> Result<Arc<Content>> {
         if let Some(changed) = self.changed_by(actions)? {
-            return Ok(Some(changed).filter(|it| it.layout.rows() > 0));
+            return Ok(changed);
         }
         match self.content.directory() {
-            Some(_) => Patch::new(&self.content.home, self.content, &BTreeSet::new())?.finish().map(Some),
-            None => Ok(Some(self.content.clone())),
+            Some(_) => Patch::new(&self.content.home, self.content, &BTreeSet::new())?.finish(),
+            None => Ok(self.content.clone()),
         }
     }
 
@@ -209,7 +209,7 @@ impl Step<'_> {
         let (own, schema) = (&self.content.home.schema, &self.home.schema);
         let is_stale = |action: &&Action| match action {
             Action::Refresh => own.revision().number != schema.revision().number,
-            Action::Tidy => !schema.keeps_names_of(own),
+            Action::Tidy => !schema.keeps_names_of(own) || schema.converts(own),
             Action::MaterializeIndex(index) => self.content.indexes_for(schema)[*index].is_none(),
             Action::ClearIndex(index) => self.content.has_index(&schema.indexes()[*index].name),
             _ => false,

@@ -23,6 +23,24 @@ pub struct Revision {
     pub(crate) columns: Vec<Ancestry>,
 }
 
+impl Revision {
+    /// The columns' identities as text: for each, the two numbers of its id and the revision that typed it.
+    pub fn ancestry(&self) -> String {
+        let columns = self.columns.iter().map(|Ancestry { id, typed_in }| format!("{}.{}.{typed_in}", id.0, id.1));
+        columns.collect::<Vec<_>>().join(" ")
+    }
+
+    /// `None` unless `ancestry` is as [`Self::ancestry`] writes it.
+    pub fn parse(number: u32, definition: String, ancestry: &str) -> Option<Self> {
+        let columns = ancestry.split(' ').map(|column| {
+            let numbers = column.split('.').map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?;
+            let [added_in, position, typed_in] = numbers.try_into().ok()?;
+            Some(Ancestry { id: (added_in, position), typed_in })
+        });
+        Some(Self { number, definition, columns: columns.collect::<Option<_>>()? })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ancestry {
     pub id: ColumnId,
@@ -81,6 +99,12 @@ pub trait Compiler: Send + Sync {
     /// Turns values into those of a column whose type has changed. It fails where it would change one, but gives any
     /// value for a NULL that the column cannot hold.
     fn conversion(&self, from: &DataType, to: &Column) -> Result<Conversion>;
+
+    /// A definition that another replica may have written, with what is each replica's own taken from `own`. Unless this
+    /// replica `is_author`, that includes some settings.
+    fn adapt(&self, shared: &str, _own: &str, _is_author: bool) -> Result<String> {
+        Ok(shared.into())
+    }
 }
 
 /// A schema's place in its table's history.
@@ -140,7 +164,7 @@ impl Schema {
         &self.lineage.revision
     }
 
-    pub(crate) fn compiler(&self) -> Result<&dyn Compiler> {
+    pub fn compiler(&self) -> Result<&dyn Compiler> {
         let Some(compiler) = &self.lineage.compiler else { bail!(LOGICAL_ERROR, "The table's schema cannot change") };
         Ok(&**compiler)
     }
@@ -179,9 +203,14 @@ impl Schema {
     }
 
     /// Whether a column of an earlier revision has since got a type that its values must be converted to.
-    pub(crate) fn converts(&self, earlier: &Schema) -> bool {
+    pub fn converts(&self, earlier: &Schema) -> bool {
         self.revision().number != earlier.revision().number
             && self.descents_from(earlier).iter().any(|descent| matches!(descent, Descent::Converted(_)))
+    }
+
+    /// Whether the ALTER that made this revision of `previous` leaves something to do to the parts' files.
+    pub fn needs_tidying_after(&self, previous: &Schema) -> bool {
+        !self.keeps_names_of(previous)
     }
 
     /// Whether every column and index of an earlier revision is still there, under the same name.

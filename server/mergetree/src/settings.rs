@@ -9,7 +9,7 @@ const MAX_FRAME_BYTES: u64 = 64 << 20;
 /// A merge holds a granule of each source in memory.
 const MAX_MERGE_SOURCES: u64 = 1_000;
 /// ClickHouse's settings for the layout of parts, each with the one value that describes ours.
-const FIXED: [(&str, &str); 8] = [
+const FIXED: [(&str, &str); 9] = [
     ("auto_statistics_types", ""),
     ("compress_marks", "0"),
     ("compress_primary_key", "0"),
@@ -18,6 +18,7 @@ const FIXED: [(&str, &str); 8] = [
     ("packed_skip_index_max_bytes", "0"),
     ("ratio_of_defaults_for_sparse_serialization", "1"),
     ("serialization_info_version", "basic"),
+    ("use_minimalistic_part_header_in_zookeeper", "1"),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +42,10 @@ pub struct Settings {
     pub storage_policy: String,
     pub replicated_deduplication_window: u64,
     pub replicated_deduplication_window_seconds: u64,
+    pub replicated_can_become_leader: bool,
+    /// For how many seconds a replica waits for the leader's result before it does a merge or a mutation itself.
+    pub execute_merges_on_single_replica_time_threshold: u64,
+    pub finished_mutations_to_keep: usize,
 }
 
 impl Default for Settings {
@@ -63,6 +68,9 @@ impl Default for Settings {
             storage_policy: crate::DEFAULT_STORAGE.into(),
             replicated_deduplication_window: 10_000,
             replicated_deduplication_window_seconds: 3_600,
+            replicated_can_become_leader: true,
+            execute_merges_on_single_replica_time_threshold: 0,
+            finished_mutations_to_keep: 100,
         }
     }
 }
@@ -112,6 +120,11 @@ impl Settings {
             "storage_policy" => self.storage_policy = value.into(),
             "replicated_deduplication_window" => self.replicated_deduplication_window = number()?,
             "replicated_deduplication_window_seconds" => self.replicated_deduplication_window_seconds = number()?,
+            "replicated_can_become_leader" => self.replicated_can_become_leader = flag()?,
+            "execute_merges_on_single_replica_time_threshold" => {
+                self.execute_merges_on_single_replica_time_threshold = number()?;
+            }
+            "finished_mutations_to_keep" => self.finished_mutations_to_keep = within(1..=10_000)? as usize,
             _ => match FIXED.iter().find(|(fixed, _)| *fixed == name) {
                 Some((_, only)) if value == *only => {}
                 Some((_, only)) => return Err(refuse(&format!("'{only}'"))),

@@ -11,16 +11,16 @@ use rafthouse_types::hash::FileHasher;
 use rafthouse_types::{Result, bail, error};
 use serde::{Deserialize, Serialize};
 
-use crate::NewPart;
 use crate::disks::Room;
 use crate::log::decode_error;
 use crate::part::{Content, Directory, Home, small, wide};
+use crate::{NewPart, Table};
 
 const FORMAT: Format = Format { name: "a part in transit", version: 1 };
 const CHUNK_BYTES: usize = 1 << 20;
 const MANIFEST_BYTES_MAX: usize = 16 << 20;
 
-/// Sent after its size, a little-endian u32.
+/// Sent after the size of both, a little-endian u32, and the number of the part's revision.
 #[derive(Serialize, Deserialize)]
 enum Manifest {
     Small { checksum: u128, bytes: u64 },
@@ -51,7 +51,7 @@ impl Export {
                 (Manifest::Wide { checksum, files }, body)
             }
         };
-        let manifest = FORMAT.encode(&manifest);
+        let manifest = FORMAT.encode(&(content.home.schema.revision().number, manifest));
         Ok(Self { manifest: [&(manifest.len() as u32).to_le_bytes()[..], &manifest].concat(), body })
     }
 
@@ -86,7 +86,10 @@ impl Export {
 
 /// Receives one part, in pieces of any size. Dropped unfinished, it leaves nothing on disk.
 pub struct Import {
-    home: Arc<Home>,
+    /// By the number of a revision.
+    homes: Box<dyn Fn(u32) -> Result<Arc<Home>> + Send>,
+    /// Known once the manifest is.
+    home: Option<Arc<Home>>,
     progress: Progress,
     /// Where a wide part goes. Unless it is set at first, the storage policy says.
     pub(crate) room: Option<Room>,
@@ -108,8 +111,13 @@ struct WideImport {
 }
 
 impl Import {
-    pub(crate) fn new(home: Arc<Home>) -> Self {
-        Self { home, progress: Progress::Manifest(Vec::new()), room: None }
+    /// `revisions` gives the receiving table under the revision of a number.
+    pub fn new(revisions: impl Fn(u32) -> Result<Arc<Table>> + Send + 'static) -> Self {
+        Self::among(move |number| Ok(revisions(number)?.home.clone()))
+    }
+
+    pub(crate) fn among(homes: impl Fn(u32) -> Result<Arc<Home>> + Send + 'static) -> Self {
+        Self { homes: Box::new(homes), home: None, progress: Progress::Manifest(Vec::new()), room: None }
     }
 
     pub fn push(&mut self, mut input: &[u8]) -> Result<()> {
@@ -120,8 +128,8 @@ impl Import {
             }
             let missing = size_of::<u32>() + size.unwrap_or(0) - head.len();
             if missing == 0 {
-                let manifest = FORMAT.decode(&head[size_of::<u32>()..]).map_err(decode_error)?;
-                self.progress = begin(&self.home, manifest, &mut self.room)?;
+                let (revision, manifest) = FORMAT.decode(&head[size_of::<u32>()..]).map_err(decode_error)?;
+                self.progress = begin(self.home.insert((self.homes)(revision)?), manifest, &mut self.room)?;
             } else if input.is_empty() {
                 return Ok(());
             } else {
@@ -143,12 +151,12 @@ impl Import {
 
     /// Checks that the part is whole, undamaged, and one of this table's.
     pub fn finish(self) -> Result<NewPart> {
-        let content = match self.progress {
-            Progress::Small { checksum, bytes, packed } if packed.len() as u64 == bytes => {
-                small::load(&self.home, packed.into(), checksum)
+        let content = match (&self.home, self.progress) {
+            (Some(home), Progress::Small { checksum, bytes, packed }) if packed.len() as u64 == bytes => {
+                small::load(home, packed.into(), checksum)
             }
-            Progress::Wide(import) if import.expected.is_empty() => {
-                wide::accept(&self.home, import.directory, &import.received, import.checksum)
+            (Some(home), Progress::Wide(import)) if import.expected.is_empty() => {
+                wide::accept(home, import.directory, &import.received, import.checksum)
             }
             _ => Err(error!(CANNOT_READ_ALL_DATA, "It ends early")),
         };

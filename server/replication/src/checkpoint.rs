@@ -9,7 +9,7 @@ use rafthouse_mergetree::{PartName, StageId};
 use rafthouse_types::{Result, bail, error};
 
 use crate::layout::Layout;
-use crate::log::{self, Action, Merge};
+use crate::log::{self, Action, Task};
 use crate::record::{Record, RecordWriter, sequence_number};
 use crate::roster::Registration;
 
@@ -20,8 +20,8 @@ const PART_VERSION: u32 = 1;
 pub struct Cursor {
     /// Every commit below this index is published.
     pub applied: u64,
-    /// The merges below it that are not done, by log index.
-    pub merges: BTreeMap<u64, Merge>,
+    /// The tasks below it that are not done, by log index.
+    pub tasks: BTreeMap<u64, Task>,
 }
 
 /// A stage, and a position among its parts.
@@ -43,6 +43,11 @@ pub fn part_text(checksum: u128, slot: Option<Slot>) -> String {
     }
 }
 
+pub fn parse_checksum(data: &[u8]) -> Result<u128> {
+    let record = Record::parse(data, PART_VERSION)?;
+    u128::from_str_radix(&record.field::<String>("checksum")?, 16).map_err(|_| record.lacks("checksum"))
+}
+
 fn parse_slot(data: &[u8]) -> Result<Option<Slot>> {
     let record = Record::parse(data, PART_VERSION)?;
     record.optional("stage").map(|stage| Ok((stage.parse()?, record.field("position")?))).transpose()
@@ -51,16 +56,16 @@ fn parse_slot(data: &[u8]) -> Result<Option<Slot>> {
 impl Checkpoint {
     pub fn read(tree: &Tree, layout: &Layout, replica: &str) -> Result<Self> {
         let applied = Registration::read(tree, layout, replica)?.log_pointer;
-        let mut merges = BTreeMap::new();
+        let mut tasks = BTreeMap::new();
         for (name, data, _) in tree.children_from(&layout.of(replica, "queue"), "") {
-            let (Some(index), Action::Merge(merge)) = (sequence_number(name), log::parse(data)?) else {
-                bail!(UNEXPECTED_NODE_IN_ZOOKEEPER, "{}/{name} is not a merge", layout.of(replica, "queue"));
+            let (Some(index), Action::Task(task)) = (sequence_number(name), log::parse(data)?) else {
+                bail!(UNEXPECTED_NODE_IN_ZOOKEEPER, "{}/{name} is not a task", layout.of(replica, "queue"));
             };
-            merges.insert(index, merge);
+            tasks.insert(index, task);
         }
         let parts = tree.children_from(&layout.of(replica, "parts"), "");
         let parts = parts.map(|(name, data, _)| Ok((name.parse()?, parse_slot(data)?))).collect::<Result<_>>()?;
-        Ok(Self { cursor: Cursor { applied, merges }, parts })
+        Ok(Self { cursor: Cursor { applied, tasks }, parts })
     }
 
     /// The checkpoint of the replica that has come furthest. The log is trimmed past it only if a further one was dropped.
@@ -80,6 +85,7 @@ mod tests {
         let staged = format!("{plain}stage: 00000000000000000000000000000007\nposition: 2\n");
         for (text, slot) in [(plain, None), (&staged, Some((StageId(7), 2)))] {
             assert_eq!(part_text(255, slot), text);
+            assert_eq!(parse_checksum(text.as_bytes()).unwrap(), 255);
             assert_eq!(parse_slot(text.as_bytes()).unwrap(), slot);
         }
     }

@@ -19,6 +19,11 @@ pub const TABLE_NODES: [&str; 13] = [
     "quorum/failed_parts",
 ];
 
+/// Ephemeral, while a change of type checks the parts or a MOVE copies them. No merge, mutation or ALTER starts.
+pub const MERGES_PAUSED: &str = "metadata/merges_paused";
+/// Ephemeral, while a change of type checks the last of them. No insert commits.
+pub const INSERTS_PAUSED: &str = "metadata/inserts_paused";
+
 /// Trees that belong to the keeper or to the cluster.
 const RESERVED_ROOTS: [&str; 3] = ["rafthouse", "zookeeper", "keeper"];
 
@@ -78,6 +83,10 @@ impl Layout {
     /// The copy of an unfinished log entry.
     pub fn queue_entry(&self, index: u64) -> String {
         self.own(&format!("queue/queue-{index:010}"))
+    }
+
+    pub fn counter(&self, partition_id: &str) -> String {
+        format!("{}/block_numbers/{partition_id}", self.path)
     }
 
     /// One id stands for a whole statement, so its partition is always `all`.

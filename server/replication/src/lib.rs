@@ -5,14 +5,17 @@
 //! commits in log order, from its own stage or from a peer, so a read always sees a prefix of the log.
 //! `docs/replication.md` gives the rules and why they hold.
 
+mod blocks;
 mod checkpoint;
 mod cluster;
 mod ddl;
 mod insert;
 mod layout;
 mod log;
+mod mutations;
 mod record;
 mod replica;
+mod revisions;
 mod roster;
 pub mod shards;
 mod stages;
@@ -24,5 +27,7 @@ pub use cluster::{Cluster, ClusterConfig, Member, ReplicaDefinition};
 pub use ddl::{DdlAction, DdlExecutor, DdlObject, DdlQuery, HostStatus};
 pub use insert::{INSERT_SHARED_SIZE_MAX, InsertOptions, Inserted, Rows};
 pub use layout::check_name;
-pub use replica::{Replica, ReplicaStatus};
+pub use replica::{
+    Addition, Alteration, Awaited, MutationProgress, Optimization, Order, Queued, Replica, ReplicaStatus,
+};
 pub use roster::Quorum;

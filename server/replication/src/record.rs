@@ -3,9 +3,13 @@
 use std::fmt::{Display, Write};
 use std::str::FromStr;
 
+use rafthouse_keeper::Tree;
 use rafthouse_types::{Error, Result, bail, error};
 
-/// Builds a record. Values may hold any text.
+const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
+
+/// Builds a record. Values may hold any text. The default one continues another.
+#[derive(Default)]
 pub struct RecordWriter(String);
 
 impl RecordWriter {
@@ -49,6 +53,12 @@ impl<'a> Record<'a> {
         self.optional(key).and_then(|value| value.parse().ok()).ok_or_else(|| self.lacks(key))
     }
 
+    /// In Unix seconds.
+    pub fn time(&self, key: &str) -> Result<i64> {
+        let time = chrono::NaiveDateTime::parse_from_str(&self.field::<String>(key)?, TIME_FORMAT);
+        Ok(time.map_err(|_| self.lacks(key))?.and_utc().timestamp())
+    }
+
     pub fn lacks(&self, what: &str) -> Error {
         malformed(&format!("has no valid {what}"), self.0)
     }
@@ -56,6 +66,15 @@ impl<'a> Record<'a> {
 
 fn malformed(fault: &str, text: &str) -> Error {
     error!(UNEXPECTED_NODE_IN_ZOOKEEPER, "A znode {fault}: {text:?}")
+}
+
+pub fn time_text(unix_seconds: i64) -> impl Display {
+    chrono::DateTime::from_timestamp(unix_seconds, 0).unwrap_or_default().format(TIME_FORMAT)
+}
+
+/// The number that a znode holds, if it holds one.
+pub fn number_at<T: FromStr>(tree: &Tree, path: &str) -> Option<T> {
+    str::from_utf8(tree.get(path)?.0).ok()?.parse().ok()
 }
 
 /// The number at the end of a sequential node's name.

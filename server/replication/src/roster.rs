@@ -6,7 +6,7 @@ use rafthouse_keeper::{Op, Tree, Zxid};
 use rafthouse_types::{Result, error};
 
 use crate::layout::Layout;
-use crate::record::{Record, RecordWriter, sequence_number};
+use crate::record::{Record, RecordWriter, number_at, sequence_number};
 
 const HOST_VERSION: u32 = 1;
 
@@ -61,7 +61,7 @@ impl Registration {
         let missing = |node| error!(NO_SUCH_REPLICA, "The keeper has no valid {}", layout.of(name, node));
         let get = |node| tree.get(&layout.of(name, node)).ok_or_else(|| missing(node));
         let (host, stat) = get("host")?;
-        let pointer = str::from_utf8(get("log_pointer")?.0).ok().and_then(|text| text.parse().ok());
+        let pointer = number_at(tree, &layout.of(name, "log_pointer"));
         Ok(Self {
             name: name.to_owned(),
             host: Host::parse(host)?,
@@ -101,6 +101,11 @@ impl Roster {
 
     pub fn active(&self) -> impl Iterator<Item = &Registration> {
         self.replicas.iter().filter(|replica| replica.activation.is_some())
+    }
+
+    /// Those that follow the log.
+    pub fn working(&self) -> impl Iterator<Item = &Registration> {
+        self.active().filter(|replica| !replica.is_lost)
     }
 
     /// The active replicas other than the one named.

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use rafthouse_common::clock::{Clock, SystemClock};
 use rafthouse_functions::Context;
-use rafthouse_mergetree::{Decisions, Disks, MergePool};
+use rafthouse_mergetree::{Cancelled, Decisions, Disks, MergePool};
 use rafthouse_replication::Cluster;
 use rafthouse_types::{Error, Result, TimeZone, error};
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 /// The ClickHouse release whose behaviour we follow. Clients choose features by it.
@@ -90,6 +91,22 @@ impl Node {
 
 pub fn shutting_down() -> Error {
     error!(ABORTED, "The server is shutting down")
+}
+
+/// Lets blocking work wait for the keeper or for other nodes.
+pub fn until_cancelled<T>(cancelled: Cancelled, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let given_up = async {
+        while !cancelled() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    Handle::current().block_on(async {
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            () = given_up => Err(error!(ABORTED, "The statement was cancelled")),
+        }
+    })
 }
 
 /// Runs file operations and long computations off the async threads. `work` ends even if the future is dropped.

@@ -146,11 +146,14 @@ settings! {
     log_queries: Flag = true;
     /// A text for `system.query_log`.
     log_comment: Text = String::new();
-    /// Whether ALTER TABLE waits for the mutation that it starts.
+    /// Whether a mutation of a replicated table may call functions such as `rand`.
+    allow_nondeterministic_mutations: Flag = false;
+    /// Whether ALTER TABLE waits for the mutation that it starts. With 2, also on the other replicas that are up.
     mutations_sync: Number = 1;
     /// Whether DELETE FROM waits for the mutation that it starts.
     lightweight_deletes_sync: Number = 2;
-    /// Whether ALTER TABLE waits until a dropped or renamed column is so in every part's files.
+    /// Whether ALTER TABLE waits until a dropped or renamed column is so in every part's files, and on a replicated table
+    /// until a TRUNCATE or a partition command is carried out. With 2, also on the other replicas that are up.
     alter_sync: Number = 1;
     /// Whether ALTER TABLE may DROP DETACHED parts.
     allow_drop_detached: Flag = false;

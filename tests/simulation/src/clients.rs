@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::join;
 use rafthouse_mergetree::Part;
-use rafthouse_replication::{InsertOptions, Inserted, Quorum, Rows};
+use rafthouse_replication::{InsertOptions, Inserted, Optimization, Quorum, Rows};
 use rafthouse_types::{Code, Result};
 
 use crate::cluster::Cluster;
@@ -94,7 +94,7 @@ impl<'a> Clients<'a> {
             } else {
                 Rows::Prepared(vec![prepared])
             };
-            replica.insert(rows, options).await
+            replica.insert(table, rows, options).await
         });
         let answer: Option<Result<_>> = answer.await;
         let outcome = match &answer {
@@ -122,7 +122,13 @@ impl<'a> Clients<'a> {
         while self.world.now() < until {
             self.world.sleep(self.world.millis(0..4_000)).await;
             let (machine, is_final) = (&self.world.machines[self.world.any_node()], self.world.one_in(4));
-            machine.ask(|it| async move { it.replica.optimize(None, is_final, Duration::from_secs(2)).await }).await;
+            machine
+                .ask(|it| async move {
+                    it.replica
+                        .optimize(Optimization { is_final, ..Optimization::default() }, Duration::from_secs(2))
+                        .await
+                })
+                .await;
         }
     }
 

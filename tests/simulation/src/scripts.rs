@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rafthouse_replication::{Quorum, ReplicaStatus};
+use rafthouse_replication::{Optimization, Quorum, ReplicaStatus};
 
 use crate::clients::Clients;
 use crate::history::Outcome;
@@ -33,7 +33,9 @@ async fn insert(clients: &Clients<'_>, node: Node, partitions: &[u8]) {
 }
 
 async fn optimize(world: &World, node: Node) {
-    let optimized = world.machines[node].ask(|it| async move { it.replica.optimize(None, true, PATIENCE).await });
+    let optimized = world.machines[node].ask(|it| async move {
+        it.replica.optimize(Optimization { is_final: true, ..Optimization::default() }, PATIENCE).await
+    });
     assert_eq!(optimized.await, Some(Ok(())));
 }
 

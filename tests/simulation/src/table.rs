@@ -41,6 +41,7 @@ pub fn definition(replica: &str) -> ReplicaDefinition {
         table: NAME.into(),
         metadata: "partition key: partition\n".into(),
         columns: "partition UInt8, row UInt32\n".into(),
+        may_be_outdated: false,
     }
 }
 

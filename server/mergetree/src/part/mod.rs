@@ -169,6 +169,11 @@ impl Part {
         self.content.layout.checksum
     }
 
+    /// The number of the revision that it was written under.
+    pub fn revision(&self) -> u32 {
+        self.content.home.schema.revision().number
+    }
+
     /// One for each granule, and the final one.
     pub fn marks(&self) -> u64 {
         self.content.layout.granule_starts.len() as u64

@@ -104,7 +104,7 @@ impl Revising<'_> {
         let (table, home) = (self.table, self.home.clone());
         let commands = commands.into_iter().map(|text| Command { text, partition_id: None }).collect();
         let mutation = Mutation { commands, created: now_seconds(), inputs: Vec::new() };
-        let is_listed = self.conversions.is_some() || !home.schema.keeps_names_of(table.schema());
+        let is_listed = self.conversions.is_some() || home.schema.needs_tidying_after(table.schema());
         let work = is_listed.then(|| Work::new(&home, &mutation));
 
         let (late, (_alone, mut journal)) =
@@ -128,15 +128,9 @@ impl Revising<'_> {
         })?;
 
         journal.next_block += u64::from(is_listed);
-        let mut parts = table.parts.lock();
-        table.last_parts.get_or_init(|| parts.snapshot());
-        parts.history.revisions.retain(|home| home.strong_count() > 0);
-        parts.history.revisions.extend(homes.map(Arc::downgrade));
-        record.into_iter().zip(work).for_each(|(record, work)| parts.history.add(record, work));
-        drop(parts);
-        *table.latest.lock() = home.clone();
+        let successor = table.take_over(&home, homes);
+        record.into_iter().zip(work).for_each(|(record, work)| table.parts.lock().history.add(record, work));
         table.show(&mut journal, new_parts, &[]);
-        let successor = table.successor(home);
         table.merges.pass_on(&successor);
         switch(successor);
         let ticket = journal.written;
@@ -206,7 +200,18 @@ fn shows_other_values(part: &Schema, current: &Schema, next: &Schema) -> bool {
 }
 
 impl Table {
-    fn successor(&self, home: Arc<Home>) -> Arc<Self> {
+    /// Makes `home` the latest revision, and gives the table under it. The caller holds the journal, whose last record
+    /// has the revisions of `recorded`.
+    pub(super) fn take_over<'a>(&self, home: &Arc<Home>, recorded: impl Iterator<Item = &'a Arc<Home>>) -> Arc<Self> {
+        let mut parts = self.parts.lock();
+        self.last_parts.get_or_init(|| parts.snapshot());
+        parts.history.note_revisions(recorded);
+        drop(parts);
+        *self.latest.lock() = home.clone();
+        self.successor(home.clone())
+    }
+
+    pub(super) fn successor(&self, home: Arc<Home>) -> Arc<Self> {
         Arc::new(Self {
             home,
             last_parts: OnceLock::new(),

@@ -28,7 +28,8 @@ impl Table {
         self.copy_parts(source, &source.mutated(parts, cancelled)?, are_twins, cancelled)
     }
 
-    pub(super) fn copy_parts(
+    /// As [`Self::copy_from`], for parts of `source` that await no mutation.
+    pub fn copy_parts(
         &self,
         source: &Table,
         parts: &[Arc<Part>],
@@ -65,7 +66,7 @@ impl Table {
         if self.snapshot().iter().any(|part| parts.contains(part.name()) && self.awaits_mutation(part.name())) {
             self.finish_mutations(u64::MAX, cancelled)?;
         }
-        Ok(self.readable().iter().filter(|part| parts.contains(part.name()) && part.rows() > 0).cloned().collect())
+        Ok(self.readable()?.iter().filter(|part| parts.contains(part.name()) && part.rows() > 0).cloned().collect())
     }
 }
 

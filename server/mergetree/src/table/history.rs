@@ -11,9 +11,6 @@ use crate::log::{Alteration, Edit, Numbered};
 use crate::part::Home;
 use crate::{Action, Mutation, PartName, Revision};
 
-/// As many as ClickHouse lists.
-const FINISHED_MAX: usize = 100;
-
 #[derive(Default)]
 pub struct History {
     /// Empty until the first ALTER. One that anything in memory still has stays in the log, since a part that is being
@@ -51,8 +48,11 @@ pub fn now_seconds() -> u32 {
 
 impl Work {
     pub fn new(home: &Arc<Home>, mutation: &Mutation) -> Arc<Self> {
-        let actions = home.schema.compiler().and_then(|it| it.actions(&home.schema.revision().definition, mutation));
-        Arc::new(Self { home: home.clone(), actions, killed: AtomicBool::new(false) })
+        Arc::new(Self { home: home.clone(), actions: Self::compile(home, mutation), killed: AtomicBool::new(false) })
+    }
+
+    pub fn compile(home: &Home, mutation: &Mutation) -> Result<Vec<Action>> {
+        home.schema.compiler()?.actions(&home.schema.revision().definition, mutation)
     }
 }
 
@@ -65,6 +65,11 @@ impl Numbered {
 }
 
 impl History {
+    pub fn note_revisions<'a>(&mut self, homes: impl Iterator<Item = &'a Arc<Home>>) {
+        self.revisions.retain(|home| home.strong_count() > 0);
+        self.revisions.extend(homes.map(Arc::downgrade));
+    }
+
     pub fn add(&mut self, record: Numbered, work: Arc<Work>) {
         self.pending.insert(record.number, Pending { record, work, failure: None });
     }
@@ -74,12 +79,11 @@ impl History {
         self.pending.values().find(|pending| pending.record.is_due_for(part))
     }
 
-    pub fn finish(&mut self, mut record: Numbered) {
+    /// Only the latest `kept` are remembered.
+    pub fn finish(&mut self, mut record: Numbered, kept: usize) {
         record.mutation.inputs = Vec::new();
         self.finished.push_back(record);
-        if self.finished.len() > FINISHED_MAX {
-            self.finished.pop_front();
-        }
+        self.finished.drain(..self.finished.len().saturating_sub(kept));
     }
 
     /// About what it takes in the log.
@@ -152,7 +156,8 @@ impl Recorded {
                 homes.0.insert(number, home);
             }
         }
-        finished.into_iter().for_each(|record| history.finish(record));
+        let kept = homes.latest().schema.settings().finished_mutations_to_keep;
+        finished.into_iter().for_each(|record| history.finish(record, kept));
         for record in pending {
             let work = Work::new(homes.get(record.revision)?, &record.mutation);
             history.add(record, work);

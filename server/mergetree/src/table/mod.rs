@@ -22,6 +22,7 @@ mod parts;
 mod publish;
 mod recovery;
 mod replace;
+mod replica;
 mod shelf;
 
 use std::path::Path;
@@ -45,17 +46,18 @@ pub use self::mutations::MutationStatus;
 use self::parts::Parts;
 pub use self::publish::Source;
 pub use self::replace::Selection;
+pub use self::replica::Mutator;
 pub use self::shelf::Detached;
 use crate::disks::{Disks, Site};
 use crate::part::{Home, Shape};
 use crate::rule::{Purpose, Reduction};
 use crate::select::{Sifting, Stage};
 use crate::{FinalOptions, FinalTask, MergeOptions, Summary, final_scan};
-use crate::{Import, InsertBuilder, NewPart, Part, PartName, Prepared, ScanFilter, ScanTask, Schema, merge, scan};
+use crate::{InsertBuilder, NewPart, Part, PartName, Prepared, ScanFilter, ScanTask, Schema, merge, scan};
 
 /// A table under one revision of its definition. ALTER makes another `Table`, which shares all but the first two fields.
 pub struct Table {
-    home: Arc<Home>,
+    pub(crate) home: Arc<Home>,
     /// The parts that were active when a later revision took over. Set while `parts` is held.
     last_parts: OnceLock<Arc<[Arc<Part>]>>,
     /// The latest revision. Changes while `journal` is held.
@@ -114,9 +116,11 @@ impl Table {
     }
 
     /// The parts for a read. One that began before an ALTER sees the table as that found it.
-    fn readable(&self) -> Arc<[Arc<Part>]> {
+    fn readable(&self) -> Result<Arc<[Arc<Part>]>> {
         let mut parts = self.parts.lock();
-        self.last_parts.get().cloned().unwrap_or_else(|| parts.snapshot())
+        let readable = self.last_parts.get().cloned().unwrap_or_else(|| parts.snapshot());
+        drop(parts);
+        self.check_legible(&readable).map(|()| readable)
     }
 
     /// Splits rows that have all the table's columns by partition.
@@ -126,10 +130,6 @@ impl Table {
 
     pub fn builder(&self) -> InsertBuilder {
         InsertBuilder::new(self.home.clone())
-    }
-
-    pub fn import(&self) -> Import {
-        Import::new(self.home.clone())
     }
 
     /// Rewrites the part in `dir`, ClickHouse's or ours, as one of this table, unless all its rows are deleted. Checks
@@ -163,17 +163,17 @@ impl Table {
     /// Plans a read of the parts that are active now. `columns` may be empty, to count rows, and may include the
     /// [`VIRTUAL_COLUMNS`](crate::VIRTUAL_COLUMNS).
     pub fn scan(&self, columns: &[usize], filter: &ScanFilter, threads: usize) -> Result<Vec<ScanTask>> {
-        scan::plan(&self.home, &self.readable(), columns, filter, threads)
+        scan::plan(&self.home, &self.readable()?, columns, filter, threads)
     }
 
     /// As [`Self::scan`], with the rows of each key combined by the engine's rule.
     pub fn scan_final(&self, columns: &[usize], filter: &ScanFilter, options: FinalOptions) -> Result<Vec<FinalTask>> {
-        final_scan::plan(&self.home, &self.readable(), columns, filter, options)
+        final_scan::plan(&self.home, &self.readable()?, columns, filter, options)
     }
 
     /// What each index would leave of the granules, for a scan or with `options` for one with FINAL.
     pub fn sift(&self, filter: &ScanFilter, options: Option<FinalOptions>) -> Result<Vec<Stage>> {
-        let parts = self.readable();
+        let parts = self.readable()?;
         if let Some(options) = options {
             return Ok(final_scan::select(self.schema(), &parts, filter, options)?.stages);
         }
@@ -183,6 +183,20 @@ impl Table {
 
     /// Merges parts of one partition. The same sources and options always give the same bytes, which may hold no rows.
     pub fn merge(&self, sources: &[Arc<Part>], options: &MergeOptions, cancelled: &AtomicBool) -> Result<NewPart> {
+        let home = self.latest_home();
+        if options.deduplicate_by.is_some() && !Arc::ptr_eq(&home, &self.home) {
+            bail!(ABORTED, "The table was altered while it was being deduplicated");
+        }
+        self.successor(home).merge_as_defined(sources, options, cancelled)
+    }
+
+    /// As [`Self::merge`], but under this revision whichever is the latest.
+    pub fn merge_as_defined(
+        &self,
+        sources: &[Arc<Part>],
+        options: &MergeOptions,
+        cancelled: &AtomicBool,
+    ) -> Result<NewPart> {
         let Some(result) = PartName::merged(sources.iter().map(|part| part.name())) else {
             bail!(LOGICAL_ERROR, "A merge needs parts of one partition");
         };
@@ -192,10 +206,7 @@ impl Table {
             cancelled.load(Ordering::Relaxed) || activity.is_interrupted() || self.merges_are_paused()
         };
         let inputs = sources.iter().map(|part| (Some(part.name.clone()), part.content.clone()));
-        let home = self.latest_home();
-        if options.deduplicate_by.is_some() && !Arc::ptr_eq(&home, &self.home) {
-            bail!(ABORTED, "The table was altered while it was being deduplicated");
-        }
+        let home = self.home.clone();
         let reduction = Reduction::new(&home.schema, Purpose::Store, options.now);
         let shape = if options.is_wide { Shape::Wide } else { Shape::BySize };
         let course = merge::Course { expiry: options.expires.then_some(options.now), ..shape.into() };

@@ -195,7 +195,8 @@ fn copy(part: &Part, room: Room, cancelled: Cancelled) -> Result<Arc<Content>> {
         let (input, course) = ((None, part.content.clone()), Course { room: Some(room), ..Shape::Wide.into() });
         return merge(home, [input].into_iter(), Reduction::none(), None, course, &|_| false);
     }
-    let (mut export, mut import) = (part.export()?, Import::new(home.clone()));
+    let own = home.clone();
+    let (mut export, mut import) = (part.export()?, Import::among(move |_| Ok(own.clone())));
     import.room = Some(room);
     while let Some(chunk) = export.next_chunk()? {
         if cancelled() {

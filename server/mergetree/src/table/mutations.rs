@@ -172,7 +172,7 @@ impl Table {
         let mutated = step.mutate(&actions.collect::<Vec<_>>())?;
 
         let mut journal = self.journal.lock();
-        match mutated {
+        match Some(mutated).filter(|content| content.layout.rows() > 0) {
             _ if cancelled() => bail!(ABORTED, "The mutation was cancelled"),
             Some(content) => {
                 let name = PartName { mutation: *number, ..name.clone() };

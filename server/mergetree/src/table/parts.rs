@@ -49,7 +49,7 @@ impl Parts {
         let finished = pending.filter(|record| !self.names().any(|name| record.is_due_for(name)));
         for number in finished.map(|record| record.number).collect::<Vec<_>>() {
             let pending = self.history.pending.remove(&number).expect("it was just seen");
-            self.history.finish(pending.record);
+            self.history.finish(pending.record, pending.work.home.schema.settings().finished_mutations_to_keep);
         }
         self.history.pending.keys().next().copied()
     }

@@ -90,7 +90,7 @@ impl Table {
 
     /// Checks a publish, and returns those of its parts that nothing covers.
     fn accept(&self, journal: &Journal, parts: &[(PartName, Source)]) -> Result<BTreeMap<PartName, Arc<Content>>> {
-        let (latest, visible) = (self.latest_home(), self.parts.lock());
+        let visible = self.parts.lock();
         let (mut accepted, mut directories) = (BTreeMap::new(), HashSet::new());
         for (name, source) in parts {
             let content = match source {
@@ -100,9 +100,6 @@ impl Table {
             };
             if name.partition_id != content.layout.partition_id || name.min_block > name.max_block {
                 bail!(BAD_DATA_PART_NAME, "{name} cannot name a part of partition {}", content.layout.partition_id);
-            }
-            if latest.schema.converts(&content.home.schema) {
-                bail!(INCOMPATIBLE_COLUMNS, "The part for {name} has types that the table no longer has");
             }
             if covering(&accepted, name).is_some() || covering(visible.active(), name).is_some() {
                 continue;

@@ -168,7 +168,10 @@ fn exported(mut export: Export) -> Vec<u8> {
 }
 
 fn import(table: &Table, bytes: &[u8], piece_bytes: usize) -> Result<NewPart> {
-    let mut import = table.import();
+    let mut import = {
+        let own = table.known_revision(table.schema().revision().number).unwrap();
+        crate::Import::new(move |_| Ok(own.clone()))
+    };
     bytes.chunks(piece_bytes).try_for_each(|piece| import.push(piece))?;
     import.finish()
 }

@@ -8,13 +8,13 @@ mod tables;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rafthouse_common::peer::Service;
 use rafthouse_keeper::{Environment, Keeper, Session};
 use rafthouse_types::Result;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 pub use self::members::Member;
 pub use self::tables::ReplicaDefinition;
@@ -48,6 +48,8 @@ pub struct Cluster {
     pub(crate) merge_slots: MergeSlots,
     pub(crate) tasks: Tasks,
     pub(crate) ddl_caught_up: AtomicBool,
+    pub(crate) adoptions: Notify,
+    has_been_registered: AtomicBool,
     keeper: Keeper,
     /// Present while this node is registered.
     session: watch::Sender<Option<Session>>,
@@ -69,6 +71,8 @@ impl Cluster {
             merge_slots: MergeSlots::default(),
             tasks: Tasks::default(),
             ddl_caught_up: AtomicBool::new(false),
+            adoptions: Notify::new(),
+            has_been_registered: AtomicBool::new(false),
             keeper,
             session: watch::Sender::new(None),
             failure: watch::Sender::new(None),
@@ -123,6 +127,11 @@ impl Cluster {
         self.replicas.lock().values().cloned().collect()
     }
 
+    /// Resolves once some replica has adopted a revision of its table since the last call. For one caller.
+    pub async fn adoption(&self) {
+        self.adoptions.notified().await;
+    }
+
     /// Stops all background work and queues the end of the session, so that others need not wait for it to expire.
     /// The future that is returned waits for that end, which needs a quorum.
     pub async fn shutdown(&self) -> impl Future<Output = ()> + use<> {
@@ -135,6 +144,11 @@ impl Cluster {
                 let _ = closing.await;
             }
         }
+    }
+
+    /// From then on, the local tree has all that was committed before this process started.
+    pub(crate) fn has_been_registered(&self) -> bool {
+        self.has_been_registered.load(Ordering::Acquire)
     }
 
     /// Waits until this node is registered.

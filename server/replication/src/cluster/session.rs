@@ -1,6 +1,7 @@
 //! Keeps this node registered, under one session at a time.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rafthouse_keeper::{Op, Session, Tree};
@@ -18,6 +19,7 @@ pub async fn keep(cluster: Arc<Cluster>) {
     loop {
         match register(&cluster).await {
             Ok(session) => {
+                cluster.has_been_registered.store(true, Ordering::Release);
                 cluster.session.send_replace(Some(session.clone()));
                 session.expired().await;
                 cluster.session.send_replace(None);

@@ -10,10 +10,10 @@ use rafthouse_types::{Result, bail};
 
 use super::Cluster;
 use crate::layout::{Layout, TABLE_NODES};
-use crate::log;
 use crate::replica::Replica;
 use crate::roster::{Host, Registration, Roster, withdrawal};
 use crate::waiting::{keeper_error, lost_race, within};
+use crate::{log, revisions};
 
 /// Ends `metadata`. It versions the whole layout, and keeps out ClickHouse servers, which number blocks differently.
 const LAYOUT_VERSION_LINE: &str = "rafthouse layout version: 1\n";
@@ -30,11 +30,13 @@ pub struct ReplicaDefinition {
     /// The keys and the columns in ClickHouse's text. All replicas must give the same.
     pub metadata: String,
     pub columns: String,
+    /// Whether it is from the DDL queue, and so may be from before the table was altered.
+    pub may_be_outdated: bool,
 }
 
 impl ReplicaDefinition {
     /// The nodes that hold the schema, with their content.
-    fn schema_nodes(&self) -> [(&'static str, String); 2] {
+    pub(crate) fn schema_nodes(&self) -> [(&'static str, String); 2] {
         let metadata = format!("{}\n{LAYOUT_VERSION_LINE}", self.metadata.trim_end_matches('\n'));
         [("metadata", metadata), ("columns", self.columns.clone())]
     }
@@ -119,7 +121,9 @@ fn creation(tree: &Tree, layout: &Layout, definition: &ReplicaDefinition, host: 
     let mut ops = Vec::new();
     let mut has_history = false;
     if let Some(metadata) = tree.stat(&layout.table("metadata")) {
-        definition.check_schema(tree, layout)?;
+        if metadata.version == 0 || !definition.may_be_outdated {
+            definition.check_schema(tree, layout)?;
+        }
         if tree.exists(&layout.own_path()) {
             let Host { node, database, table, .. } = Registration::read(tree, layout, layout.replica())?.host;
             if (&node, &database, &table) == (&host.node, &host.database, &host.table) {
@@ -139,15 +143,21 @@ fn creation(tree: &Tree, layout: &Layout, definition: &ReplicaDefinition, host: 
         ops.extend(Op::create_path(layout.path()));
         ops.extend(definition.schema_nodes().map(|(node, data)| Op::create(layout.table(node), data)));
         ops.extend(TABLE_NODES.map(|node| Op::create(layout.table(node), "")));
+        ops.push(Op::create(layout.table("lost_part_count"), "0"));
     }
     ops.push(Op::create(layout.own_path(), ""));
-    ops.extend(definition.schema_nodes().map(|(node, data)| Op::create(layout.own(node), data)));
+    let present = |node, own: String| tree.get(&layout.table(node)).map_or(own.into_bytes(), |(data, _)| data.to_vec());
+    ops.extend(definition.schema_nodes().map(|(node, data)| Op::create(layout.own(node), present(node, data))));
     let nodes = [
         ("host", host.to_text().as_str()),
         // A replica that joins late is filled from a peer, and answers no read until then.
         ("is_lost", if has_history { "1" } else { "0" }),
         ("log_pointer", "0"),
-        ("metadata_version", "0"),
+        ("metadata_version", revisions::latest(tree, layout).to_string().as_str()),
+        ("mutation_pointer", ""),
+        ("min_unprocessed_insert_time", "0"),
+        ("max_processed_insert_time", "0"),
+        ("flags", ""),
         ("parts", ""),
         ("queue", ""),
     ]
@@ -173,7 +183,7 @@ pub(super) fn is_table(tree: &Tree, path: &str) -> bool {
 }
 
 pub(super) fn owned_nodes() -> impl Iterator<Item = &'static str> {
-    TABLE_NODES.into_iter().filter(|node| !node.contains('/')).chain(["metadata", "columns"])
+    TABLE_NODES.into_iter().filter(|node| !node.contains('/')).chain(["metadata", "columns", "lost_part_count"])
 }
 
 /// Removes the replicas that `is_dropped` picks, and with the last one the table.

@@ -27,6 +27,8 @@ pub enum DdlAction {
     Rename(Vec<[DdlObject; 2]>),
     /// Pairs of names that trade what they stand for, one pair after another.
     Swap(Vec<[DdlObject; 2]>),
+    /// Changes a table's definition.
+    Alter,
     /// Leaves every definition as it is.
     Other,
 }
@@ -76,6 +78,7 @@ pub fn to_text(query: &DdlQuery, cluster: &str, hosts: &[&str], initiator: &str)
         DdlAction::Drop => ("drop", &[][..]),
         DdlAction::Rename(pairs) => ("rename", pairs.as_flattened()),
         DdlAction::Swap(pairs) => ("swap", pairs.as_flattened()),
+        DdlAction::Alter => ("alter", &[][..]),
         DdlAction::Other => ("other", &[][..]),
     };
     let record = RecordWriter::new(VERSION)
@@ -102,6 +105,7 @@ fn parse_query(record: &Record) -> Result<DdlQuery> {
         "drop" => DdlAction::Drop,
         "rename" => DdlAction::Rename(pairs()),
         "swap" => DdlAction::Swap(pairs()),
+        "alter" => DdlAction::Alter,
         "other" => DdlAction::Other,
         _ => return Err(record.lacks("action")),
     };
@@ -149,14 +153,20 @@ impl Entry {
     }
 }
 
+/// The name of the cluster that an entry is for.
+pub fn cluster_of(tree: &Tree, number: u64) -> String {
+    let named = tree.get(&path(number)).and_then(|(data, _)| Record::parse(data, VERSION).ok()?.optional("cluster"));
+    named.unwrap_or_else(|| DEFAULT_CLUSTER.into())
+}
+
 /// The entries that concern a node, or any node that has yet to join.
 pub fn meant_for(entries: &[Entry], node: Option<&str>) -> Vec<Entry> {
     let concerns = |entry: &&Entry| entry.is_for_all || node.is_some_and(|node| entry.hosts.contains_key(node));
     entries.iter().filter(concerns).cloned().collect()
 }
 
-/// What exists after `entries`, each with the entry that defined it and then those that renamed it. A node that is
-/// new, or has lost its disk, creates just these.
+/// What exists after `entries`, each with the entry that defined it and then those that renamed or altered it. A node
+/// that is new, or has lost its disk, creates just these.
 pub fn definitions(entries: &[Entry]) -> BTreeMap<DdlObject, Vec<&Entry>> {
     let mut defined = BTreeMap::<_, Vec<_>>::new();
     for entry in entries.iter().filter(|entry| !entry.has_failed()) {
@@ -179,6 +189,7 @@ pub fn definitions(entries: &[Entry]) -> BTreeMap<DdlObject, Vec<&Entry>> {
                     }
                 }
             }
+            DdlAction::Alter => defined.get_mut(object).into_iter().for_each(|history| history.push(entry)),
             DdlAction::Other => {}
         }
     }
@@ -233,8 +244,8 @@ mod tests {
 
     use super::*;
 
-    /// `+d.t` creates, `=d.t` replaces, `-d` drops, `>d.t~d.u` renames and `~d.t~d.u` swaps. A final `!` failed
-    /// everywhere, and a final `?` has not run yet. A final `@b` is for a cluster of just that node.
+    /// `+d.t` creates, `=d.t` replaces, `-d` drops, `*d.t` alters, `>d.t~d.u` renames and `~d.t~d.u` swaps. A final
+    /// `!` failed everywhere, and a final `?` has not run yet. A final `@b` is for a cluster of just that node.
     fn entries(script: &str) -> Vec<Entry> {
         let entry = |(word, number): (&str, u64)| {
             let (word, node) = word.split_once('@').map_or((word, None), |(word, node)| (word, Some(node)));
@@ -247,6 +258,7 @@ mod tests {
                 "+" => DdlAction::Create,
                 "=" => DdlAction::Replace,
                 "-" => DdlAction::Drop,
+                "*" => DdlAction::Alter,
                 ">" => DdlAction::Rename(objects.as_chunks().0.to_vec()),
                 _ => DdlAction::Swap(objects.as_chunks().0.to_vec()),
             };
@@ -283,6 +295,11 @@ mod tests {
     }
 
     #[test]
+    fn a_definition_keeps_its_alters_until_it_ends() {
+        assert_eq!(defined(&entries("+d.t *d.t *d.t! >d.t~d.u *d.u *d.t +d.v *d.v =d.v")), "d.u[0, 1, 3, 4] d.v[8]");
+    }
+
+    #[test]
     fn trimming_never_changes_what_a_new_node_creates() {
         let all = entries("+d +d.t -d.t +d.t +d.u +d.v! -d.u? +d.w -d.w");
         assert_eq!(obsolete(&all, 0), [1, 2, 5]);
@@ -315,7 +332,7 @@ mod tests {
 
     #[test]
     fn a_query_reads_back() {
-        for Entry { query, .. } in entries("+d =d.t -d.t >d~e ~d.t~e.u~d.v~d.w") {
+        for Entry { query, .. } in entries("+d =d.t *d.t -d.t >d~e ~d.t~e.u~d.v~d.w") {
             let text = to_text(&query, DEFAULT_CLUSTER, &["a"], "a");
             assert_eq!(parse_query(&Record::parse(text.as_bytes(), VERSION).unwrap()).unwrap(), query);
         }

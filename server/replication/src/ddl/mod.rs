@@ -13,6 +13,7 @@ use rafthouse_types::{Result, error};
 use tokio::time::sleep_until;
 
 use self::entry::Entry;
+pub(crate) use self::entry::cluster_of;
 pub use self::entry::{DdlAction, DdlObject, DdlQuery};
 use crate::cluster::members::{self, NODES};
 use crate::cluster::{Cluster, Member};
@@ -32,6 +33,9 @@ pub trait DdlExecutor: Send + Sync + 'static {
 
     /// Creates what `sql` once created on the other nodes, under the name that it has there now.
     async fn define(&self, sql: &str, name: &DdlObject) -> Result<()>;
+
+    /// Changes the definition of what [`Self::define`] has created, as the ALTER of this number once did on the others.
+    async fn redefine(&self, sql: &str, number: u64, name: &DdlObject) -> Result<()>;
 
     /// The replicas of a table, or of a database's tables.
     fn replicas(&self, object: &DdlObject) -> Vec<Arc<Replica>>;

@@ -61,14 +61,14 @@ impl Worker {
             let missed = entries.iter().take_while(|entry| entry.number < first || !is_awaited(entry)).count();
             let definitions = entry::definitions(&entries[..missed]);
             for entry in entries.iter().filter(|entry| entry.number >= first) {
-                // An object is created where it got its present name, since its database exists by then.
-                let ends_here = |history: &[&Entry]| history.last().is_some_and(|last| last.number == entry.number);
-                let due: Vec<_> = definitions.iter().filter(|(_, history)| ends_here(history)).collect();
+                let due =
+                    definitions.iter().flat_map(|(name, history)| due_at(history, entry).map(move |it| (name, it)));
+                let due: Vec<_> = due.collect();
                 if is_awaited(entry) || !due.is_empty() {
                     let is_repeat = position == Position { next: entry.number, started: true };
                     self.store(Position { next: entry.number, started: true }).await?;
-                    for (name, history) in due {
-                        self.define(&history[0].query.sql, name).await?;
+                    for (name, defining) in due {
+                        self.define(defining, name).await?;
                     }
                     if is_awaited(entry) {
                         self.execute(entry, is_repeat).await?;
@@ -89,8 +89,13 @@ impl Worker {
         }
     }
 
-    async fn define(&self, sql: &str, name: &DdlObject) -> Result<()> {
-        match self.executor.define(sql, name).await {
+    async fn define(&self, entry: &Entry, name: &DdlObject) -> Result<()> {
+        let sql = &entry.query.sql;
+        let outcome = match entry.query.action {
+            DdlAction::Alter => self.executor.redefine(sql, entry.number, name).await,
+            _ => self.executor.define(sql, name).await,
+        };
+        match outcome {
             Err(error) if error.code == Code::KEEPER_EXCEPTION => return Err(error),
             Err(error) => tracing::warn!(%error, query = sql, "cannot create what the cluster has"),
             Ok(()) => {}
@@ -135,6 +140,16 @@ impl Worker {
         let path = self.path.clone();
         self.cluster.tasks.blocking(move || Ok(durable::write_atomic(&path, &POSITION_FORMAT.encode(&position))?)).await
     }
+}
+
+/// Those entries of an object's history that a node which has missed them runs in the place of `entry`. The object is
+/// created where it got its present name, since its database exists by then, and no ALTER runs before that.
+fn due_at<'a>(history: &'a [&'a Entry], entry: &Entry) -> impl Iterator<Item = &'a Entry> + use<'a> {
+    let is_alter = |it: &Entry| it.query.action == DdlAction::Alter;
+    let named_at = history.iter().rfind(|it| !is_alter(it)).map_or(0, |it| it.number);
+    let defining = history.iter().take(1).chain(history.iter().filter(move |it| is_alter(it)));
+    let here = entry.number;
+    defining.copied().filter(move |it| it.number.max(named_at) == here)
 }
 
 /// Drops from the keeper the replicas of nodes that have yet to run a drop. A node that is down would otherwise keep

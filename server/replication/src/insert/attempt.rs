@@ -34,6 +34,10 @@ impl Replica {
         loop {
             group.retain(|statement| !statement.ticket.abandoned.is_cancelled());
             let Some(activation) = unless_abandoned(&group, self.await_writer()).await else { return };
+            // This node's tree may not yet show a drop that has made an id void.
+            if self.knows_an_id(&group) && unless_abandoned(&group, self.keeper().sync()).await.is_none() {
+                return;
+            }
             self.answer_duplicates(&mut group);
             if group.is_empty() {
                 return;
@@ -69,13 +73,16 @@ impl Replica {
         }
     }
 
+    fn knows_an_id(&self, group: &[Statement]) -> bool {
+        let tree = self.tree();
+        group.iter().filter_map(|statement| statement.block_id).any(|id| tree.exists(&self.layout.block(id)))
+    }
+
     fn answer_duplicates(&self, group: &mut Vec<Statement>) {
         let tree = self.tree();
         let Ok(log_end) = log::end(&tree, &self.layout) else { return };
         let statements = group.len();
-        let is_known =
-            |statement: &mut Statement| statement.block_id.is_some_and(|id| tree.exists(&self.layout.block(id)));
-        for statement in group.extract_if(.., is_known) {
+        for statement in group.extract_if(.., |statement| self.is_repeat(&tree, statement)) {
             tracing::trace!(is_shared = statements > 1, "found a duplicate");
             statement.answer(Ok(Verdict { inserted: Inserted::Duplicate, log_end }));
         }
@@ -88,8 +95,11 @@ impl Replica {
         quorum: Quorum,
         group: &[Statement],
     ) -> Result<u64, Failure> {
-        let (roster, schema_version) = self.survey(&self.tree(), quorum).map_err(Failure::Passing)?;
+        let given_up = || Failure::Passing(error!(ABORTED, "a statement was given up"));
+        unless_abandoned(group, self.await_revision()).await.ok_or_else(given_up)?.map_err(Failure::Passing)?;
+        let roster = self.survey(&self.tree(), quorum).map_err(Failure::Passing)?;
         let parts = self.build(group).await.map_err(Failure::Final)?;
+        let (parts, revision) = self.conform(&group[0].storage, parts).await.map_err(Failure::Final)?;
         let mut stage = StageId(0);
         activation.issuer.send_if_modified(|issuer| {
             stage = issuer.open();
@@ -97,19 +107,19 @@ impl Replica {
         });
         tracing::trace!(%stage, statements = group.len(), "staging an insert");
         let commit = async {
-            let given_up = || Failure::Passing(error!(ABORTED, "a statement was given up"));
             let staged = unless_abandoned(group, self.stage(stage, &parts, &roster, quorum));
             let holders = staged.await.ok_or_else(given_up)??;
             tracing::trace!(%stage, ?holders, "staged an insert");
             // Sent without a quorum, the commit's outcome would be unknown for as long as that lasts.
             unless_abandoned(group, self.keeper_quorum()).await.ok_or_else(given_up)?;
+            let opening =
+                self.opening(activation.fence(), revision, group[0].prelude.as_ref()).map_err(Failure::Final)?;
             if group.iter().any(|statement| statement.ticket.enter(Phase::Committing) == Phase::Abandoned) {
                 return Err(given_up());
             }
             let copies = roster.copies_required(quorum);
-            let transaction =
-                Transaction { stage, parts: &parts, group, roster: &roster, holders, copies, schema_version };
-            let (ops, last_entry) = transaction.ops(&self.layout, activation.fence(), self.cluster.now_ms());
+            let transaction = Transaction { stage, parts: &parts, group, roster: &roster, holders, copies };
+            let (ops, last_entry) = transaction.ops(&self.layout, opening, self.cluster.now_ms());
             let committed = activation.session.multi(ops).await.map_err(judge)?;
             tracing::trace!(%stage, "committed an insert");
             Ok((committed.zxid, committed[last_entry].number().expect("it is sequential") + 1))
@@ -122,13 +132,13 @@ impl Replica {
         outcome.map(|(_, log_end)| log_end)
     }
 
-    /// The replicas and the schema's version, if enough of the replicas are active to make staging worth a try.
-    fn survey(&self, tree: &Tree, quorum: Quorum) -> Result<(Roster, i32)> {
+    /// The replicas, if enough of the replicas are active to make staging worth a try.
+    fn survey(&self, tree: &Tree, quorum: Quorum) -> Result<Roster> {
         let roster = Roster::read(tree, &self.layout)?;
         let active = roster.copies_held(quorum, |name| roster.active().any(|replica| replica.name == name));
         match roster.copies_required(quorum) {
             required if active < required => Err(too_few(active, required)),
-            _ => Ok((roster, tree.stat(&self.layout.table("metadata")).unwrap_or_default().version)),
+            _ => Ok(roster),
         }
     }
 
@@ -140,12 +150,13 @@ impl Replica {
                 Rows::Prepared(prepared) => pieces.extend_from_slice(prepared),
             }
         }
-        self.on_disk(|storage| {
-            let mut builder = storage.builder();
-            pieces.into_iter().try_for_each(|piece| builder.push(piece))?;
-            Ok(builder.finish()?.into())
-        })
-        .await
+        let mut builder = group[0].storage.builder();
+        self.tasks
+            .blocking(move || {
+                pieces.into_iter().try_for_each(|piece| builder.push(piece))?;
+                Ok(builder.finish()?.into())
+            })
+            .await
     }
 
     /// Syncs the parts here and on all active peers at once. Gives the holders as soon as they are a quorum.

@@ -30,6 +30,8 @@ impl Queues {
         let mut queues = self.0.lock();
         let queue = queues.get_mut(&quorum)?;
         let (mut size, mut parts, mut ids) = (0, 0, HashSet::new());
+        let revision = |statement: &Statement| statement.storage.schema().revision().number;
+        let first_revision = queue.front().map(revision);
         // Of two statements with one id, the second must see the first one's outcome.
         let mut fits = |statement: &&Statement| {
             let is_first = parts == 0;
@@ -38,7 +40,8 @@ impl Queues {
             }
             parts += statement.rows.partition_ids().len();
             let is_new = statement.block_id.is_none_or(|id| ids.insert(id));
-            is_first || (is_new && size <= GROUP_SIZE_MAX && parts <= GROUP_PARTS_MAX)
+            let is_alike = Some(revision(statement)) == first_revision;
+            is_first || (is_new && is_alike && size <= GROUP_SIZE_MAX && parts <= GROUP_PARTS_MAX)
         };
         match queue.iter().take_while(&mut fits).count() {
             0 => queues.remove(&quorum).and(None),
@@ -79,16 +82,23 @@ fn push(queue: &mut VecDeque<Statement>, statement: Statement) {
 
 #[cfg(test)]
 mod tests {
+    use rafthouse_mergetree::{Schema, Table};
+    use rafthouse_types::{Column, DataType};
+
     use super::super::Claim;
     use super::*;
 
     #[test]
     fn statements_that_were_given_up_do_not_pile_up() {
-        let (mut queue, mut patient) = (VecDeque::new(), Vec::new());
+        let (mut queue, mut patient, dir) = (VecDeque::new(), Vec::new(), tempfile::tempdir().unwrap());
+        let schema =
+            Schema::new(vec![Column::new("n", DataType::UInt8)], Vec::new(), Vec::new(), 0, Default::default());
+        let storage = Table::open(dir.path(), schema.unwrap()).unwrap();
         for id in 0..1_000 {
             let (claim, reply) = (Claim::default(), tokio::sync::oneshot::channel().0);
             let (rows, ticket) = (Rows::Prepared(Vec::new()), claim.0.clone());
-            push(&mut queue, Statement { rows, block_id: Some(id), ticket, reply });
+            let (storage, prelude) = (storage.clone(), None);
+            push(&mut queue, Statement { storage, rows, block_id: Some(id), known: None, prelude, ticket, reply });
             patient.extend((id % 400 == 0).then_some(claim));
             assert!(queue.len() <= 4);
         }

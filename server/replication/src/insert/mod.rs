@@ -3,6 +3,7 @@
 //! The caller owns the deadline, and a background task does the work. They meet in a [`Ticket`], which settles
 //! whether the caller gave up before the commit was sent, so that an error can say for certain that nothing was stored.
 
+mod alongside;
 mod attempt;
 mod duplicate;
 mod group;
@@ -12,13 +13,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rafthouse_mergetree::{NewPart, Prepared};
+use rafthouse_mergetree::{NewPart, Prepared, Table};
 use rafthouse_types::{Error, Result, bail, error};
 use tokio::sync::oneshot;
 use tokio::time::timeout_at;
 use tokio_util::sync::CancellationToken;
 
+use self::alongside::Prelude;
 pub(crate) use self::group::Queues;
+use crate::blocks::Block;
 use crate::replica::Replica;
 use crate::roster::Quorum;
 use crate::waiting::deadline;
@@ -104,8 +107,13 @@ impl Drop for Claim {
 }
 
 struct Statement {
+    /// The table under the revision that the rows are of.
+    storage: Arc<Table>,
     rows: Rows,
     block_id: Option<u128>,
+    /// What the keeper has of the id, which a drop has made void for the rows that are left.
+    known: Option<Block>,
+    prelude: Option<Prelude>,
     ticket: Arc<Ticket>,
     reply: oneshot::Sender<Result<Verdict>>,
 }
@@ -119,8 +127,18 @@ impl Statement {
 
 impl Replica {
     /// Stores all the rows or none. After success they are synced on a quorum. After any error but
-    /// `UNKNOWN_STATUS_OF_INSERT`, this call has stored nothing.
-    pub async fn insert(self: &Arc<Self>, rows: Rows, options: InsertOptions) -> Result<Inserted> {
+    /// `UNKNOWN_STATUS_OF_INSERT`, this call has stored nothing. `storage` has prepared the rows.
+    pub async fn insert(self: &Arc<Self>, storage: Arc<Table>, rows: Rows, options: InsertOptions) -> Result<Inserted> {
+        self.submit(storage, rows, options, None).await
+    }
+
+    pub(crate) async fn submit(
+        self: &Arc<Self>,
+        storage: Arc<Table>,
+        rows: Rows,
+        options: InsertOptions,
+        prelude: Option<Prelude>,
+    ) -> Result<Inserted> {
         let InsertOptions { block_id, quorum, timeout } = options;
         if rows.partition_ids().is_empty() {
             return Ok(Inserted::Stored);
@@ -135,8 +153,11 @@ impl Replica {
             );
         }
         let (deadline, claim, (reply, verdict)) = (deadline(timeout), Claim::default(), oneshot::channel());
-        let block_id = block_id.filter(|_| self.storage.schema().settings().replicated_deduplication_window > 0);
-        self.enqueue(quorum, Statement { rows, block_id, ticket: claim.0.clone(), reply });
+        let block_id = block_id.filter(|_| storage.schema().settings().replicated_deduplication_window > 0);
+        self.enqueue(
+            quorum,
+            Statement { storage, rows, block_id, known: None, prelude, ticket: claim.0.clone(), reply },
+        );
 
         let Ok(Ok(verdict)) = timeout_at(deadline, verdict).await else { return Err(self.give_up(&claim.0, timeout)) };
         let Verdict { inserted, log_end } = verdict?;

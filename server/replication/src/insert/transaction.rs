@@ -23,18 +23,13 @@ pub struct Transaction<'a> {
     pub roster: &'a Roster,
     pub holders: Vec<String>,
     pub copies: usize,
-    pub schema_version: i32,
 }
 
 impl Transaction<'_> {
-    /// The ops, and which of them writes the last log entry.
-    pub fn ops(&self, layout: &Layout, fence: Op, now_ms: i64) -> (Vec<Op>, Ref) {
-        let mut ops = vec![
-            fence,
-            Op::check(layout.table("metadata"), self.schema_version),
-            // A replica that was dropped and made again has lost its stages, yet may be at the same epoch.
-            Op::check_child_version(layout.table("replicas"), self.roster.version),
-        ];
+    /// The ops after those given, and which of them writes the last log entry.
+    pub fn ops(&self, layout: &Layout, mut ops: Vec<Op>, now_ms: i64) -> (Vec<Op>, Ref) {
+        // A replica that was dropped and made again has lost its stages, yet may be at the same epoch.
+        ops.push(Op::check_child_version(layout.table("replicas"), self.roster.version));
         let holders = || self.roster.replicas.iter().filter(|replica| self.holders.contains(&replica.name));
         ops.extend(holders().map(|holder| Op::check(layout.of(&holder.name, "host"), holder.epoch)));
 
@@ -45,20 +40,27 @@ impl Transaction<'_> {
         let header = log::header(now_ms, layout.replica(), &block_id);
         let (mut names, mut last_entry) = (HashMap::new(), Ref(0));
         for (position, part) in self.parts.iter().enumerate() {
-            let counter = layout.table(&format!("block_numbers/{}", part.partition_id()));
+            let counter = layout.counter(part.partition_id());
             ops.push(Op::create_if_absent(&counter, ""));
             let number = Op::next(counter).push_to(&mut ops);
             let name = text![format!("{}_", part.partition_id()), number, "_", number, "_0"];
             let entry = log::get_entry(&header, &name, self.copies, self.stage);
-            last_entry = Op::create_sequential(layout.table("log/log-"), entry).push_to(&mut ops);
+            last_entry = log::append(layout, entry).push_to(&mut ops);
             let held = Text::from(part_text(part.checksum(), Some((self.stage, position))));
             ops.extend(holders().map(|holder| Op::create(text![layout.of(&holder.name, "parts/"), &name], &held)));
             names.insert(part.partition_id(), name);
         }
 
         let listing = |partition_ids: Vec<&str>| lines(partition_ids, &names);
-        for Statement { block_id, rows, .. } in self.group {
-            ops.extend(block_id.map(|id| Op::create(layout.block(id), listing(rows.partition_ids()))));
+        for Statement { block_id, rows, known, .. } in self.group {
+            let Some(path) = block_id.map(|id| layout.block(id)) else { continue };
+            let stored = rows.partition_ids();
+            ops.push(match known {
+                None => Op::create(path, listing(stored)),
+                Some(known) => {
+                    Op::set_if_version(path, text![known.listing_without(&stored), listing(stored)], known.version)
+                }
+            });
         }
         let status = RecordWriter::new(STATUS_VERSION).field("required", self.copies);
         let status = status.field("holders", self.holders.join("/")).finish();

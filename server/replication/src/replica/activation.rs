@@ -9,9 +9,13 @@ use tokio::sync::watch;
 
 use super::Replica;
 use crate::checkpoint::Checkpoint;
+use crate::revisions;
 use crate::roster::{Epoch, Registration, nomination, withdrawal};
 use crate::stages::Issuer;
 use crate::waiting::keeper_error;
+
+/// An operator creates this znode to have a replica check its parts and fill itself anew.
+const FORCE_RESTORE: &str = "flags/force_restore_data";
 
 /// One spell of being active. Whatever it writes to the keeper checks its epoch, so a later one fences it off.
 pub(crate) struct Activation {
@@ -21,7 +25,7 @@ pub(crate) struct Activation {
     epoch: Epoch,
     host_path: String,
     pub is_lost: bool,
-    /// This replica's node in the election. A lost replica has none.
+    /// This replica's node in the election. A lost replica has none, nor one that is not to lead.
     pub candidacy: Mutex<Option<String>>,
     pub issuer: watch::Sender<Issuer>,
 }
@@ -59,7 +63,8 @@ impl Replica {
         // Tasks of their own, so that selecting merges never delays an insert's acknowledgement.
         let helpers = self.tasks.subgroup();
         let _stop = helpers.stop_on_drop();
-        helpers.spawn(self.clone().merge());
+        helpers.spawn(self.clone().work_off_queue());
+        helpers.spawn(self.clone().keep_results_alike(activation.clone()));
         helpers.spawn(self.clone().keep_house(activation.clone()));
         helpers.spawn(self.clone().announce_settled(activation.clone()));
         helpers.spawn(self.clone().lead(activation.clone()));
@@ -76,12 +81,20 @@ impl Replica {
         if registration.host.node != self.cluster.name() {
             bail!(REPLICA_ALREADY_EXISTS, "{} belongs to the node {}", layout.own_path(), registration.host.node);
         }
-        self.definition.check_schema(&tree, layout)?;
+        // A definition that has been altered is the keeper's to give.
+        if revisions::latest(&tree, layout) == 0 {
+            self.definition.check_schema(&tree, layout)?;
+        }
+        self.adopt().await?;
         let cursor = Checkpoint::read(&tree, layout, layout.replica())?.cursor;
         let was_refilling = self.state.borrow().is_refilling;
-        let is_lost = self.needs_refill(&tree) || (was_refilling && self.is_behind_the_log(&tree)?);
+        let is_forced = tree.exists(&layout.own(FORCE_RESTORE));
+        let is_lost = is_forced || self.needs_refill(&tree) || (was_refilling && self.is_behind_the_log(&tree)?);
         if is_lost {
             self.begin_refill().await?;
+        }
+        if is_forced {
+            self.mend_damaged_parts().await?;
         }
 
         let mut ops = withdrawal(&tree, layout, layout.replica());
@@ -90,7 +103,8 @@ impl Replica {
         ops.push(Op::delete_if_present(layout.own("is_active")));
         ops.push(Op::create_ephemeral(layout.own("is_active"), ""));
         ops.push(Op::set(layout.own("is_lost"), if is_lost { "1" } else { "0" }));
-        let candidacy = (!is_lost).then(|| nomination(layout).push_to(&mut ops));
+        ops.extend(is_forced.then(|| Op::delete_if_present(layout.own(FORCE_RESTORE))));
+        let candidacy = (!is_lost && self.can_become_leader()).then(|| nomination(layout).push_to(&mut ops));
         let committed = session.multi(ops).await.map_err(keeper_error)?;
 
         let activation = Arc::new(Activation {
@@ -104,20 +118,27 @@ impl Replica {
         });
         self.state.send_modify(|state| {
             state.activation = Some(activation.clone());
+            if state.is_refilling {
+                state.whole_from = self.revisions.number();
+            }
             state.is_refilling = is_lost;
             state.cursor.get_or_insert(cursor);
         });
         Ok(activation)
     }
 
-    /// Resolves once the keeper shows that the activation is over: the replica was marked lost, or dropped.
+    /// Resolves once the keeper shows that the activation is over: the replica was marked lost, dropped, or told to restore.
     async fn fenced_off(&self, activation: &Activation) {
-        let watches = ["host", "is_active"].map(|node| self.keeper().watch(&self.layout.own(node), false));
+        let watches =
+            ["host", "is_active", FORCE_RESTORE].map(|node| self.keeper().watch(&self.layout.own(node), false));
         let is_current = |own: Registration| own.epoch == activation.epoch && own.activation == Some(activation.id);
-        while Registration::read(&self.tree(), &self.layout, self.layout.replica()).is_ok_and(is_current) {
+        while Registration::read(&self.tree(), &self.layout, self.layout.replica()).is_ok_and(is_current)
+            && !self.tree().exists(&self.layout.own(FORCE_RESTORE))
+        {
             tokio::select! {
                 () = watches[0].changed() => {}
                 () = watches[1].changed() => {}
+                () = watches[2].changed() => {}
             }
         }
     }

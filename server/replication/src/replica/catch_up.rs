@@ -1,7 +1,8 @@
 //! Fetches commits that were never staged here.
 //!
 //! A peer may have merged the missing part with later ones. Showing that result would show those later commits in
-//! part, so it is published only together with every commit that precedes its merge in the log.
+//! part, so it is published only together with every commit that precedes its task in the log. Likewise a part
+//! that is dropped later is never fetched, and the commits up to that drop are applied at once.
 
 use std::collections::HashMap;
 
@@ -12,7 +13,8 @@ use rafthouse_types::{Result, error};
 use super::Replica;
 use super::donors::{cover_in, nobody_has};
 use super::follower::Pass;
-use crate::log::{self, Action, Commit, Step};
+use crate::log::{self, Commit, Removals, Step};
+use crate::transport::Donor;
 use crate::waiting::keeper_error;
 
 /// Fetched parts wait, the small ones in memory, until all are published. A plan stops near this many if it can.
@@ -27,16 +29,19 @@ struct Plan {
 
 /// `offers` has the active parts of each donor, in order.
 fn plan<'a>(steps: &'a [Step], missing: impl Fn(&'a Commit) -> Vec<&'a PartName>, offers: &[&[PartName]]) -> Plan {
-    let merged_at: HashMap<_, _> = (steps.iter().enumerate())
-        .filter_map(|(at, step)| if let Action::Merge(merge) = &step.action { Some((&merge.into, at)) } else { None })
-        .collect();
+    let made_at: HashMap<_, _> = steps.iter().enumerate().filter_map(|(at, it)| Some((&it.task()?.into, at))).collect();
+    let removals = Removals::of(steps);
     let (mut chosen, mut last_needed, mut whole) = (Vec::<&PartName>::new(), 0, (0, 0));
     'steps: for (at, step) in steps.iter().enumerate() {
         for name in step.commit().map(&missing).unwrap_or_default() {
+            if let Some(removed_at) = removals.step_of(name) {
+                last_needed = last_needed.max(removed_at);
+                continue;
+            }
             if chosen.iter().any(|cover| cover.covers(name)) {
                 continue;
             }
-            let origin = |cover: &PartName| if cover == name { Some(at) } else { merged_at.get(cover).copied() };
+            let origin = |cover: &PartName| if cover == name { Some(at) } else { made_at.get(cover).copied() };
             let covers = offers.iter().filter_map(|parts| cover_in(parts, name));
             // The earliest is one that some donor has together with all that it drags in.
             let Some((origin, cover)) = covers.filter_map(|cover| Some((origin(cover)?, cover))).min() else {
@@ -63,9 +68,9 @@ fn plan<'a>(steps: &'a [Step], missing: impl Fn(&'a Commit) -> Vec<&'a PartName>
 
 impl Replica {
     pub(super) async fn catch_up(&self) -> Result<Pass> {
-        let (mut answers, mut donors) = (self.donors()?, Vec::new());
-        while let Some(donor) = answers.next().await {
-            donors.push(donor);
+        let (mut answers, mut donors) = (self.donors()?, Vec::<Donor>::new());
+        // The first plan has no donor, which is enough for parts that have been dropped.
+        loop {
             // The donor may be ahead of the local tree.
             self.keeper().sync().await.map_err(keeper_error)?;
             let Some(steps) = log::read(&self.tree(), &self.layout, self.applied()..u64::MAX)? else {
@@ -83,6 +88,8 @@ impl Replica {
                 self.apply(&steps[..plan.steps], fetched).await?;
                 return Ok(Pass::Advanced);
             }
+            let Some(donor) = answers.next().await else { break };
+            donors.push(donor);
         }
         let Some(steps) = log::read(&self.tree(), &self.layout, self.applied()..self.applied() + 1)? else {
             return Ok(Pass::Trimmed);
@@ -97,18 +104,29 @@ mod tests {
     use rafthouse_mergetree::StageId;
 
     use super::*;
-    use crate::log::Merge;
+    use crate::log::{Action, Removal, Task, Work};
 
     fn names(text: &str) -> Vec<PartName> {
         text.split_whitespace().map(|name| name.parse().unwrap()).collect()
     }
 
-    /// Steps are separated by commas. One that names a part above level 0 is its merge.
+    /// Steps are separated by commas. One that names a part above level 0 is its merge, and one that starts with `-` a drop.
     fn planned(log: &str, held: &str, offers: &[&str]) -> (usize, Vec<PartName>) {
         let step = |(text, index): (&str, u64)| {
-            let action = match &names(text)[..] {
-                [into] if into.level > 0 => Action::Merge(Merge { sources: Vec::new(), into: into.clone(), time: 0 }),
-                parts => Action::Commit(Commit { stage: StageId(0), parts: parts.to_vec() }),
+            let action = match &names(&text.replace('-', ""))[..] {
+                [range] if text.contains('-') => Action::Commit(Commit {
+                    removals: vec![Removal { range: range.clone(), detaches: false }],
+                    ..Commit::default()
+                }),
+                [into] if into.level > 0 => Action::Task(Task {
+                    sources: Vec::new(),
+                    into: into.clone(),
+                    time: 0,
+                    work: Work::Merge(Default::default()),
+                }),
+                parts => {
+                    Action::Commit(Commit { stage: Some(StageId(0)), parts: parts.to_vec(), removals: Vec::new() })
+                }
             };
             Step { indexes: index..index + 1, action }
         };
@@ -126,6 +144,14 @@ mod tests {
         assert_eq!(planned(LOG, "", &["a_0_1_1 b_0_0_0"]), (3, names("a_0_1_1 b_0_0_0")));
         assert_eq!(planned(LOG, "b_0_0_0 a_2_2_0", &["a_0_1_1"]), (4, names("a_0_1_1")));
         assert_eq!(planned(LOG, "", &["a_0_1_1"]), (0, names("")));
+    }
+
+    #[test]
+    fn a_part_that_is_dropped_later_is_skipped_together_with_all_up_to_the_drop() {
+        let log = "a_0_0_0, b_0_0_0, -a_0_1_9, a_2_2_0";
+        assert_eq!(planned(log, "", &["a_0_0_0 b_0_0_0"]), (3, names("b_0_0_0")));
+        assert_eq!(planned(log, "b_0_0_0", &[]), (3, names("")));
+        assert_eq!(planned(log, "", &["a_0_0_0"]), (0, names("")));
     }
 
     #[test]

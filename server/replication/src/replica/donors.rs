@@ -15,11 +15,27 @@ pub fn cover_in<'a>(sorted: &'a [PartName], name: &PartName) -> Option<&'a PartN
     sorted[..after].last().filter(|part| part.covers(name))
 }
 
+/// Those of `sorted`, the active parts of a table, that share a block with `name`.
+pub fn overlapping<'a>(sorted: &'a [PartName], name: &'a PartName) -> impl Iterator<Item = &'a PartName> {
+    let start =
+        sorted.partition_point(|part| (&part.partition_id, part.max_block) < (&name.partition_id, name.min_block));
+    sorted[start..].iter().take_while(|part| part.overlaps(name))
+}
+
 impl Replica {
     /// The active peers as they answer, so that a silent one holds up nothing. A lost replica's parts are as good as any.
     pub(super) fn donors(&self) -> Result<impl Stream<Item = Donor> + Unpin + '_> {
+        self.donors_among(|_| true)
+    }
+
+    /// `is_asked` picks among their names.
+    pub(super) fn donors_among<F: Fn(&str) -> bool>(
+        &self,
+        is_asked: F,
+    ) -> Result<impl Stream<Item = Donor> + Unpin + use<F>> {
         let roster = self.roster()?;
-        let asked = roster.peers(self.layout.replica()).map(|peer| Peer::new(self, peer).donor());
+        let peers = roster.peers(self.layout.replica()).filter(|peer| is_asked(&peer.name));
+        let asked = peers.map(|peer| Peer::new(self, peer).donor());
         Ok(asked.collect::<FuturesUnordered<_>>().filter_map(|answer| {
             std::future::ready(answer.inspect_err(|error| tracing::debug!(%error, "a peer lists no parts")).ok())
         }))

@@ -6,28 +6,36 @@ mod donors;
 mod follower;
 mod housekeeping;
 mod leader;
-mod merges;
+mod mending;
+mod outlook;
+mod queue;
 mod refill;
+mod rehearsal;
+mod statements;
+mod tidying;
 mod trimming;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rafthouse_keeper::{Keeper, Tree};
-use rafthouse_mergetree::{PartName, StageId, Table};
+use rafthouse_mergetree::{Mutator, NewPart, PartName, StageId, Table};
 use rafthouse_types::{Error, Result, error};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 pub(crate) use self::activation::Activation;
-pub(crate) use self::merges::MergeSlots;
+pub use self::leader::Optimization;
+pub(crate) use self::queue::MergeSlots;
+pub use self::statements::{Addition, Alteration, Awaited, MutationProgress, Order, Queued};
 use crate::checkpoint::Cursor;
 use crate::cluster::{Cluster, ReplicaDefinition};
 use crate::insert::Queues;
 use crate::layout::Layout;
-use crate::log::{self, Action};
+use crate::log::{self, Step, Task};
+use crate::revisions::Revisions;
 use crate::roster::{Roster, candidates};
 use crate::stages::Proofs;
 use crate::tasks::Tasks;
@@ -40,7 +48,7 @@ pub struct Replica {
     pub(crate) cluster: Arc<Cluster>,
     definition: ReplicaDefinition,
     pub(crate) layout: Layout,
-    pub(crate) storage: Arc<Table>,
+    pub(crate) revisions: Arc<Revisions>,
     pub(crate) tasks: Tasks,
     pub(crate) state: watch::Sender<State>,
     pub(crate) inserts: Queues,
@@ -49,6 +57,12 @@ pub struct Replica {
     pub(crate) proofs: Mutex<Proofs>,
     /// Wakes housekeeping for what neither the keeper nor the state shows: a stage or a proof has arrived.
     pub(crate) news: Notify,
+    /// Held by whoever assigns as the leader, since two at once would only make each other fail.
+    assigning: tokio::sync::Mutex<()>,
+    /// The results of mutations that the leader has made before their entries, by name.
+    rehearsed: Mutex<BTreeMap<PartName, NewPart>>,
+    /// The unfinished mutations that have been compiled, by number.
+    mutators: Mutex<BTreeMap<u64, Arc<Mutator>>>,
     last_exception: Mutex<Option<String>>,
 }
 
@@ -57,6 +71,8 @@ pub(crate) struct State {
     pub activation: Option<Arc<Activation>>,
     /// The local parts may have holes, so they answer no read.
     pub is_refilling: bool,
+    /// The parts that a revision before this one was left with may have such holes for good.
+    pub whole_from: u32,
     /// Unknown until the first activation.
     pub cursor: Option<Cursor>,
 }
@@ -67,9 +83,13 @@ impl State {
         !self.is_refilling && self.cursor.as_ref().is_some_and(|cursor| cursor.applied >= index)
     }
 
-    /// Whether the merges below `index` are done as well.
+    /// Whether the tasks below `index` are done as well.
     fn has_finished(&self, index: u64) -> bool {
-        self.has_applied(index) && self.cursor.iter().all(|cursor| cursor.merges.range(..index).next().is_none())
+        self.has_applied(index) && self.cursor.iter().all(|cursor| cursor.tasks.range(..index).next().is_none())
+    }
+
+    fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.cursor.iter().flat_map(|cursor| cursor.tasks.values())
     }
 }
 
@@ -88,11 +108,13 @@ impl Drop for Shown<'_> {
 #[derive(Clone, Debug)]
 pub struct ReplicaStatus {
     pub is_leader: bool,
+    pub can_become_leader: bool,
     pub is_readonly: bool,
     pub is_session_expired: bool,
     pub queue_size: usize,
     pub inserts_in_queue: usize,
     pub merges_in_queue: usize,
+    pub part_mutations_in_queue: usize,
     pub log_max_index: u64,
     pub log_pointer: u64,
     pub total_replicas: usize,
@@ -108,17 +130,21 @@ impl Replica {
         layout: Layout,
         storage: Arc<Table>,
     ) -> Arc<Self> {
+        let revisions = Revisions::new(cluster.clone(), layout.clone(), definition.columns.clone(), storage);
         let replica = Arc::new(Self {
             tasks: cluster.tasks.subgroup(),
             cluster,
             definition,
             layout,
-            storage,
+            revisions: Arc::new(revisions),
             state: watch::Sender::default(),
             inserts: Queues::default(),
             arriving: watch::Sender::default(),
             proofs: Mutex::default(),
             news: Notify::new(),
+            assigning: Default::default(),
+            rehearsed: Mutex::default(),
+            mutators: Mutex::default(),
             last_exception: Mutex::default(),
         });
         let is_refilling = replica.needs_refill(&replica.tree());
@@ -127,31 +153,62 @@ impl Replica {
         replica
     }
 
+    /// As it was opened, whatever ALTER has changed since.
     pub fn definition(&self) -> &ReplicaDefinition {
         &self.definition
     }
 
     /// Whether it knows an insert's id when that comes again.
     pub fn deduplicates(&self) -> bool {
-        self.storage.schema().settings().replicated_deduplication_window > 0
+        self.storage().schema().settings().replicated_deduplication_window > 0
+    }
+
+    /// The local parts, under the latest revision that this replica has adopted.
+    pub fn storage(&self) -> Arc<Table> {
+        self.revisions.storage()
+    }
+
+    /// Adopts the latest revision that this node's copy of the keeper shows.
+    pub async fn adopt(&self) -> Result<()> {
+        let revisions = self.revisions.clone();
+        if revisions.is_behind() { self.tasks.blocking(move || revisions.adopt()).await } else { Ok(()) }
+    }
+
+    /// Whether the parts that a revision was left with, when a later one took over, are a whole prefix of the log.
+    pub fn was_whole_at(&self, revision: u32) -> bool {
+        self.state.borrow().whole_from <= revision
     }
 
     /// Waits until the local parts are a whole prefix of the log. That needs no keeper unless parts are missing.
     pub async fn readable(&self, patience: Duration) -> Result<()> {
         if !self.state.borrow().is_refilling {
-            return Ok(());
+            return self.legible(patience).await;
         }
         let refilled = timeout(patience, self.until(|state| !state.is_refilling));
         let refused = || self.explain(error!(TABLE_IS_READ_ONLY, "This replica is still being filled from its peers"));
-        self.tasks.guard(async { refilled.await.map_err(|_| refused()) }).await
+        self.tasks.guard(async { refilled.await.map_err(|_| refused()) }).await?;
+        self.legible(patience).await
+    }
+
+    /// A replica that is behind may adopt a revision while it is still converting its parts for the one before.
+    async fn legible(&self, patience: Duration) -> Result<()> {
+        if self.storage().is_legible() {
+            return Ok(());
+        }
+        let converted = async {
+            self.until(|_| self.storage().is_legible()).await;
+            Ok(())
+        };
+        self.bounded(patience, "convert its parts", converted).await
     }
 
     /// Waits until every insert that was acknowledged before the call, on any replica, is visible here.
     pub async fn current(&self, patience: Duration) -> Result<()> {
-        self.reach_log_end(patience, State::has_applied).await
+        self.reach_log_end(patience, State::has_applied).await?;
+        self.legible(patience).await
     }
 
-    /// Waits until all that the log held at the call is done here, merges too.
+    /// Waits until all that the log held at the call is done here, merges and mutations too.
     pub async fn sync(&self, patience: Duration) -> Result<()> {
         self.reach_log_end(patience, State::has_finished).await
     }
@@ -166,9 +223,9 @@ impl Replica {
     }
 
     /// Has the leader merge a partition, or all, and waits until the result is here.
-    pub async fn optimize(&self, partition_id: Option<String>, is_final: bool, patience: Duration) -> Result<()> {
+    pub async fn optimize(&self, asked: Optimization, patience: Duration) -> Result<()> {
         self.bounded(patience, "finish the merges", async {
-            let end = self.ask_leader_to_optimize(partition_id, is_final).await?;
+            let end = self.ask_leader_to_optimize(&asked).await?;
             self.until(|state| state.has_finished(end)).await;
             Ok(())
         })
@@ -184,17 +241,19 @@ impl Replica {
             (state.activation.clone(), state.is_refilling, state.cursor.clone().unwrap_or_default())
         };
         let waiting = log::read(&tree, &self.layout, cursor.applied..end).ok().flatten().unwrap_or_default();
-        let merges_waiting = waiting.iter().filter(|step| matches!(step.action, Action::Merge(_))).count();
-        let inserts_in_queue = (end.saturating_sub(cursor.applied) as usize).saturating_sub(merges_waiting);
-        let merges_in_queue = merges_waiting + cursor.merges.len();
+        let inserts_in_queue = waiting.iter().filter_map(Step::commit).map(|commit| commit.parts.len()).sum();
+        let tasks = waiting.iter().filter_map(Step::task).chain(cursor.tasks.values());
+        let part_mutations_in_queue = tasks.clone().filter_map(Task::mutation).count();
         let is_usable = activation.is_some() && self.keeper().status().has_quorum;
         ReplicaStatus {
             is_leader: is_usable && activation.is_some_and(|activation| self.leads(&tree, &activation)),
+            can_become_leader: self.can_become_leader(),
             is_readonly: !is_usable || is_refilling,
             is_session_expired: !self.cluster.is_registered(),
-            queue_size: inserts_in_queue + merges_in_queue,
+            queue_size: end.saturating_sub(cursor.applied) as usize + cursor.tasks.len(),
             inserts_in_queue,
-            merges_in_queue,
+            merges_in_queue: tasks.clone().count() - part_mutations_in_queue,
+            part_mutations_in_queue,
             log_max_index: end.saturating_sub(1),
             log_pointer: cursor.applied,
             total_replicas: roster.as_ref().map_or(0, |roster| roster.replicas.len()),
@@ -207,6 +266,7 @@ impl Replica {
     pub async fn close(&self) {
         self.tasks.stop().await;
         self.inserts.clear();
+        self.mutators.lock().clear();
         self.state.send_modify(|state| state.activation = None);
         self.cluster.forget_replica(self);
     }
@@ -232,7 +292,7 @@ impl Replica {
         &self,
         work: impl FnOnce(&Table) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let storage = self.storage.clone();
+        let storage = self.storage();
         self.tasks.blocking(move || work(&storage)).await
     }
 
@@ -251,11 +311,21 @@ impl Replica {
     }
 
     fn covers(&self, name: &PartName) -> bool {
-        self.storage.covering(name).is_some()
+        self.storage().covering(name).is_some()
     }
 
     fn cursor(&self) -> Cursor {
         self.state.borrow().cursor.clone().unwrap_or_default()
+    }
+
+    /// The lines that open an entry which this replica logs now.
+    fn header(&self) -> String {
+        log::header(self.cluster.now_ms(), self.layout.replica(), "")
+    }
+
+    fn is_leader(&self) -> bool {
+        let activation = self.state.borrow().activation.clone();
+        activation.is_some_and(|activation| self.leads(&self.tree(), &activation))
     }
 
     fn leads(&self, tree: &Tree, activation: &Activation) -> bool {

@@ -80,12 +80,15 @@ impl Sightings {
 pub fn trim_blocks(tree: &Tree, layout: &Layout, settings: &Settings, idle: Duration, old: Zxid) -> Vec<Op> {
     let (path, latest) = (layout.table("blocks"), tree.stat(&layout.table("quorum/status")).unwrap_or_default().mtime);
     let age = |created: i64| idle + Duration::from_millis(latest.saturating_sub(created).max(0) as u64);
-    let mut blocks: Vec<_> =
-        tree.children_from(&path, "").map(|(name, _, stat)| (age(stat.ctime), stat.czxid, name)).collect();
+    let mut blocks: Vec<_> = tree
+        .children_from(&path, "")
+        .map(|(name, _, stat)| (age(stat.mtime), stat.mzxid, name, stat.version))
+        .collect();
     blocks.sort_unstable();
     let ages: Vec<_> = blocks.iter().map(|(age, ..)| *age).collect();
-    let expired = blocks[first_expired(&ages, settings)..].iter().filter(|(_, zxid, _)| *zxid <= old);
-    expired.map(|(.., name)| Op::delete_if_present(format!("{path}/{name}"))).collect()
+    let expired = blocks[first_expired(&ages, settings)..].iter().filter(|(_, zxid, ..)| *zxid <= old);
+    // A repeat after a drop renews an id.
+    expired.map(|(.., name, version)| Op::delete_if_version(format!("{path}/{name}"), *version)).collect()
 }
 
 #[cfg(test)]

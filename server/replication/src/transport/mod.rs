@@ -18,6 +18,7 @@ use tokio::time::timeout;
 pub(crate) use self::links::{Link, Links};
 pub(crate) use self::peer::{Donor, Peer};
 pub(crate) use self::server::serve;
+use crate::replica::Optimization;
 use crate::stages::Settled;
 
 /// A peer that neither reads nor writes for this long in mid-transfer is taken for dead.
@@ -45,10 +46,7 @@ enum Ask {
     /// Answered once every commit below this log index is synced.
     Confirm(u64),
     /// For the leader. Answered with the log's end after the merges.
-    Optimize {
-        partition_id: Option<String>,
-        is_final: bool,
-    },
+    Optimize(Optimization),
 }
 
 /// An error travels as its number and message.

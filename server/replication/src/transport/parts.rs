@@ -1,5 +1,7 @@
 //! Parts on the wire: frames of bytes, ended by an empty one.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use rafthouse_common::peer::Connection;
 use rafthouse_mergetree::{Export, Import, NewPart, Table};
@@ -7,6 +9,7 @@ use rafthouse_types::Result;
 
 use super::promptly;
 use crate::replica::Replica;
+use crate::revisions::Revisions;
 
 /// Less than this waits for what follows, to share a system call or a hand-over to another thread.
 const SMALL_SIZE_MAX: usize = 128 << 10;
@@ -36,8 +39,8 @@ pub async fn send_part(
 }
 
 /// What has arrived of some parts and is not yet handed to storage.
-#[derive(Default)]
 struct Intake {
+    revisions: Arc<Revisions>,
     frames: Vec<Bytes>,
     size: usize,
     import: Option<Import>,
@@ -45,10 +48,13 @@ struct Intake {
 }
 
 impl Intake {
-    fn digest(&mut self, storage: &Table) -> Result<()> {
+    fn digest(&mut self) -> Result<()> {
         self.size = 0;
         for frame in self.frames.drain(..) {
-            let mut import = self.import.take().unwrap_or_else(|| storage.import());
+            let mut import = self.import.take().unwrap_or_else(|| {
+                let revisions = self.revisions.clone();
+                Import::new(move |number| revisions.under(number))
+            });
             if frame.is_empty() {
                 self.parts.push(import.finish()?);
             } else {
@@ -67,15 +73,16 @@ pub async fn receive_parts<T: Send + 'static>(
     mut count: usize,
     finish: impl FnOnce(&Table, Vec<NewPart>) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let mut intake = Intake::default();
+    let mut intake =
+        Intake { revisions: replica.revisions.clone(), frames: Vec::new(), size: 0, import: None, parts: Vec::new() };
     while count > 0 {
         if intake.size > SMALL_SIZE_MAX {
-            intake = replica.on_disk(move |storage| intake.digest(storage).map(|()| intake)).await?;
+            intake = replica.tasks.blocking(move || intake.digest().map(|()| intake)).await?;
         }
         let frame = promptly(connection.reader.receive_bytes()).await?;
         count -= usize::from(frame.is_empty());
         intake.size += frame.len();
         intake.frames.push(frame);
     }
-    replica.on_disk(move |storage| intake.digest(storage).and_then(|()| finish(storage, intake.parts))).await
+    replica.on_disk(move |storage| intake.digest().and_then(|()| finish(storage, intake.parts))).await
 }

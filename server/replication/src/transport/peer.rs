@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::links::Link;
 use super::parts::{receive_parts, send_part};
 use super::{Ask, Request, SILENCE_MAX, from_reply, promptly, within};
-use crate::replica::Replica;
+use crate::replica::{Optimization, Replica};
 use crate::roster::Registration;
 use crate::stages::Settled;
 
@@ -70,8 +70,8 @@ impl Peer {
         self.ask(Ask::Confirm(log_end)).await
     }
 
-    pub async fn optimize(self, partition_id: Option<String>, is_final: bool) -> Result<u64> {
-        self.ask(Ask::Optimize { partition_id, is_final }).await
+    pub async fn optimize(self, asked: Optimization) -> Result<u64> {
+        self.ask(Ask::Optimize(asked)).await
     }
 
     pub async fn donor(self) -> Result<Donor> {

@@ -79,7 +79,7 @@ impl Visit {
                 self.reply(Ok(())).await
             }
             Ask::List => {
-                self.listed = replica.storage.snapshot();
+                self.listed = replica.storage().snapshot();
                 let names: Vec<_> = self.listed.iter().map(|part| part.name().clone()).collect();
                 self.reply(Ok(names)).await
             }
@@ -87,8 +87,8 @@ impl Visit {
             Ask::Confirm(log_end) => {
                 self.reply(timeout(SILENCE_MAX, replica.confirm(log_end)).await.map_err(late).flatten()).await
             }
-            Ask::Optimize { partition_id, is_final } => {
-                let assigned = replica.assign_optimize(partition_id.as_deref(), is_final);
+            Ask::Optimize(asked) => {
+                let assigned = replica.assign_optimize(&asked);
                 self.reply(timeout(SILENCE_MAX, assigned).await.map_err(late).flatten()).await
             }
         }
@@ -96,7 +96,7 @@ impl Visit {
 
     async fn send(&mut self, replica: &Replica, name: PartName) -> Result<()> {
         let listed = self.listed.binary_search_by(|part| part.name().cmp(&name)).map(|at| self.listed[at].clone());
-        let part = listed.ok().or_else(|| replica.storage.covering(&name).filter(|part| *part.name() == name));
+        let part = listed.ok().or_else(|| replica.storage().covering(&name).filter(|part| *part.name() == name));
         let export =
             replica.tasks.blocking(move || part.ok_or_else(|| error!(NO_SUCH_DATA_PART, "It is gone"))?.export());
         match export.await {

@@ -1,4 +1,6 @@
 //! Lists a table under its next definition. Statements that have the table already go on under the one before.
+//!
+//! A replica adopts a definition by itself, at any time. Look-ups see that at once, and the listing follows.
 
 use std::sync::Arc;
 
@@ -7,10 +9,10 @@ use rafthouse_types::{Result, error};
 use super::changes::Turn;
 use super::table::Opened;
 use super::views::check_listable;
-use super::{Catalog, Defaults, Table, list};
+use super::{Catalog, Defaults, Definition, Table, list, parse_definition};
 use crate::parser::CreateTable;
 use crate::session::Session;
-use crate::storage::Storage;
+use crate::storage::{Blueprint, Storage};
 
 /// The last step of an ALTER.
 pub struct Switch<'a> {
@@ -47,6 +49,50 @@ impl Catalog {
             check_listable(&self.databases.read(), &table.imagined(create.clone(), defaults.clone(), Vec::new()))?;
         }
         Ok(Switch { listing, table, create, defaults: defaults.clone() })
+    }
+
+    /// A listed table under the definition that it has now.
+    pub(super) fn current(&self, listed: &Arc<Table>) -> Arc<Table> {
+        let adopted = self.adopted(listed).inspect_err(|cause| tracing::error!(%cause, "cannot follow an ALTER"));
+        adopted.ok().flatten().unwrap_or_else(|| listed.clone())
+    }
+
+    /// `None` unless the table's replica has adopted a later definition.
+    fn adopted(&self, listed: &Table) -> Result<Option<Arc<Table>>> {
+        let shared = listed.storage().ok().and_then(|storage| storage.replica().zip(storage.tree()));
+        let Some(((replica, tree), place)) = shared.zip(listed.place.as_ref()) else { return Ok(None) };
+        let latest = replica.storage();
+        if Arc::ptr_eq(&latest, &tree.table) {
+            return Ok(None);
+        }
+        let create =
+            CreateTable { name: listed.id.to_name(), ..parse_definition(&latest.schema().revision().definition)? };
+        let (create, defaults, blueprint) = Definition::restore(place.origin.clone(), create, &self.node)?.into_parts();
+        let Blueprint::MergeTree(blueprint) = blueprint else { unreachable!("ALTER keeps the engine") };
+        Ok(Some(listed.altered(create, Opened { storage: blueprint.adopted(latest, replica.clone()), defaults })))
+    }
+
+    /// Lists replicated tables under the definitions that they adopt, and writes their metadata files.
+    pub async fn follow_replicas(self: Arc<Self>) {
+        loop {
+            if let Err(cause) = self.list_adopted().await {
+                tracing::warn!(%cause, "an ALTER is in a part log, and not in the table's metadata file");
+            }
+            self.node.cluster.adoption().await;
+        }
+    }
+
+    async fn list_adopted(&self) -> Result<()> {
+        let (_turn, mut outcome) = (self.begin_change(false).await?, Ok(()));
+        let listed = Vec::from_iter(self.databases.read().values().flat_map(|it| it.tables.values()).cloned());
+        for listed in listed {
+            let Ok(Some(table)) = self.adopted(&listed) else { continue };
+            list(&mut self.databases.write(), table.clone());
+            let stored =
+                self.on_disk(move |store| table.stored().and_then(|(at, sql)| store.redefine(&table.id, at, &sql)));
+            outcome = outcome.and(stored.await);
+        }
+        outcome
     }
 }
 

@@ -76,6 +76,14 @@ impl Definition {
         Self { create: CreateTable { name: id.to_name(), ..self.create }, id, ..self }
     }
 
+    /// The same from the DDL queue, where it may be older than an ALTER that the table's other replicas have made.
+    pub fn of_queue(mut self) -> Self {
+        if let Blueprint::MergeTree(blueprint) = &mut self.blueprint {
+            blueprint.replica.iter_mut().for_each(|replica| replica.may_be_outdated = true);
+        }
+        self
+    }
+
     pub(super) fn address(&self) -> Option<ReplicaAddress> {
         ReplicaAddress::of(&self.create)
     }

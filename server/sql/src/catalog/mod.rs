@@ -121,21 +121,28 @@ impl Catalog {
 
     /// A database's tables, by name.
     pub fn tables_of(&self, name: &str) -> Result<Vec<Arc<Table>>> {
-        Ok(self.databases.read().get(name).ok_or_else(|| unknown_database(name))?.tables.values().cloned().collect())
+        let databases = self.databases.read();
+        let listed = databases.get(name).ok_or_else(|| unknown_database(name))?.tables.values();
+        Ok(listed.map(|table| self.current(table)).collect())
     }
 
     /// All tables, by database and name.
     pub fn tables(&self) -> Vec<Arc<Table>> {
-        self.databases.read().values().flat_map(|database| database.tables.values()).cloned().collect()
+        self.databases
+            .read()
+            .values()
+            .flat_map(|database| database.tables.values())
+            .map(|it| self.current(it))
+            .collect()
     }
 
     /// A table for looking at. To touch its files, [`Catalog::lease`] it.
     pub fn table(&self, id: &TableId) -> Result<Arc<Table>> {
-        find(&self.databases.read(), id).cloned()
+        find(&self.databases.read(), id).map(|table| self.current(table))
     }
 
     pub fn lease(&self, id: &TableId) -> Result<Lease> {
-        find(&self.databases.read(), id).map(Table::lease)
+        find(&self.databases.read(), id).map(|table| self.current(table).lease())
     }
 
     /// Whether this entry of the cluster's DDL queue was the last to rename or replace something here. Run again after
@@ -212,7 +219,7 @@ async fn open_table(stored: Stored, store: Store, node: Arc<Node>) -> Arc<Table>
             Definition::restore(place.origin.clone(), create, &node)?.open(store.table_dir(place), &node).await
         };
         let opened = open(listed.clone()).await?;
-        let revision = opened.storage.unreplicated().map(|tree| tree.table.schema().revision());
+        let revision = opened.storage.tree().map(|tree| tree.table.schema().revision());
         let Some(revision) = revision.filter(|revision| revision.number > 0) else { return Ok(opened) };
         // The part log decides an ALTER, and a crash may have come before the file was written.
         let latest = CreateTable { name: listed.name.clone(), ..parse_definition(&revision.definition)? };

@@ -27,7 +27,7 @@ use datafusion::physical_plan::{displayable, execute_stream};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use rafthouse_functions::memory::{NodeAccount, admit};
 use rafthouse_functions::{from_datafusion, to_datafusion};
-use rafthouse_types::{Column, Result, error};
+use rafthouse_types::{Code, Column, Result, error};
 use tokio::runtime::{self, Runtime};
 use tokio::sync::mpsc::error::SendTimeoutError;
 use tokio::sync::{mpsc, oneshot};
@@ -53,6 +53,9 @@ use crate::scope::Scope;
 
 /// How many batches a query may be ahead of its client.
 const BATCHES_AHEAD: usize = 2;
+
+/// How often a query is planned before the ALTERs of others make it fail.
+const PLANS_MAX: usize = 5;
 
 /// A query that waits for a subquery holds a thread, and another takes over its share of the work. If none could,
 /// nothing would run the subquery.
@@ -110,6 +113,18 @@ impl Drop for Executor {
 
 /// Plans a query and starts it. Dropping the future or the batches cancels it.
 pub async fn select(scope: &Arc<Scope>, select: Box<Select>) -> Result<Rows> {
+    let select = Arc::from(select);
+    // A replica may adopt another definition while the plan waits for it.
+    for _ in 1..PLANS_MAX {
+        match select_once(scope, Arc::clone(&select)).await {
+            Err(cause) if cause.code == Code::METADATA_MISMATCH => {}
+            outcome => return outcome,
+        }
+    }
+    select_once(scope, select).await
+}
+
+async fn select_once(scope: &Arc<Scope>, select: Arc<Select>) -> Result<Rows> {
     let (planned, columns) = oneshot::channel();
     let (sender, receiver) = mpsc::channel(BATCHES_AHEAD);
     let outcome = spawn(scope, run(scope.clone(), select, planned, sender));
@@ -187,7 +202,7 @@ async fn collect(scope: &Scope, operator: Operator) -> Result<Collected> {
 
 async fn run(
     scope: Arc<Scope>,
-    select: Box<Select>,
+    select: Arc<Select>,
     planned: oneshot::Sender<Vec<Column>>,
     sender: mpsc::Sender<RecordBatch>,
 ) -> Result<()> {

@@ -14,7 +14,7 @@ use crate::catalog::{Definition, TableId};
 use crate::engine::Engine;
 use crate::listing::{Listing, column};
 use crate::node::KEEPER_TIMEOUT;
-use crate::parser::{self, ClusterChange, CreateDatabase, CreateMode, Statement};
+use crate::parser::{self, AlterCommand, ClusterChange, CreateDatabase, CreateMode, Statement};
 use crate::query::Rows;
 use crate::request::{Request, whole_input};
 use crate::scope::Scope;
@@ -130,6 +130,18 @@ impl DdlExecutor for QueuedDdl {
         self.unless_stopping(|engine| define(engine, sql, name)).await
     }
 
+    async fn redefine(&self, sql: &str, number: u64, name: &DdlObject) -> Result<()> {
+        let (Statement::Alter(mut alter), Some(table)) =
+            (parser::parse(sql.as_bytes(), sql.len())?.statement, &name.table)
+        else {
+            bail!(LOGICAL_ERROR, "The DDL queue has this for an ALTER: {sql}");
+        };
+        // Its other commands were about rows, which a replica gets from its peers.
+        alter.commands.retain(|command| matches!(command, AlterCommand::Define(_)));
+        alter.table = TableId::new(&name.database, table).to_name();
+        self.execute(&alter.to_string(), number).await
+    }
+
     fn replicas(&self, DdlObject { database, table }: &DdlObject) -> Vec<Arc<Replica>> {
         self.replicas_where(|id| id.database == *database && table.as_ref().is_none_or(|name| *name == id.table))
     }
@@ -159,7 +171,7 @@ async fn define(engine: Arc<Engine>, sql: &str, name: &DdlObject) -> Result<()> 
         }
         (Statement::CreateTable(create), Some(table)) => {
             let origin = TableId::new(create.name.database.as_ref().unwrap_or(&database), &create.name.table);
-            let new = Definition::new(origin, *create, &engine.node)?.renamed(TableId::new(database, table));
+            let new = Definition::new(origin, *create, &engine.node)?.renamed(TableId::new(database, table)).of_queue();
             to_the_end(catalog.create_table(new, CreateMode::IfNotExists, None)).await
         }
         (other, _) => bail!(LOGICAL_ERROR, "The DDL queue has this for a definition: {other}"),

@@ -56,6 +56,7 @@ pub async fn execute(scope: &Arc<Scope>, mut create: CreateTable) -> Result<Opti
         return submit(scope, &cluster, &create, action, table_object(&id)).await;
     }
     let new = Definition::new(id, create, node)?;
+    let new = if scope.session.queued().is_some() { new.of_queue() } else { new };
     if rows.is_none() && !populates {
         let queued = scope.session.queued();
         return here(scope, |catalog| catalog.create_table(new, mode, queued)).await.map(|()| None);

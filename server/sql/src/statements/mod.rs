@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use rafthouse_types::{Result, bail};
 
+pub use self::alter::order;
 pub use self::cluster::QueuedDdl;
 pub use self::conversion::Conversion;
 pub use self::ddl::to_the_end;

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use datafusion::physical_plan::ExecutionPlan;
-use rafthouse_mergetree::{Mutation, Part, Table};
-use rafthouse_replication::Inserted;
+use rafthouse_mergetree::{Mutation, Table};
+use rafthouse_replication::{Inserted, Optimization};
 use rafthouse_types::{Column, Result};
 
-use super::deduplication::compared_columns;
 use super::merge_tree::{Gathered, MergeTree};
 use super::{Blueprint, Change, Defined, Read, Storage, Writer};
-use crate::parser::{DefaultKind, Optimize};
+use crate::parser::Optimize;
 use crate::scope::Scope;
 use crate::settings::Settings;
 
@@ -30,10 +29,6 @@ impl Storage for Local {
         self.tree.columns()
     }
 
-    fn supports_final(&self) -> bool {
-        self.tree.supports_final()
-    }
-
     async fn read(&self, read: Read<'_>) -> Result<Arc<dyn ExecutionPlan>> {
         self.tree.table.ensure_intact()?;
         self.tree.read(read)
@@ -44,14 +39,8 @@ impl Storage for Local {
     }
 
     async fn optimize(&self, scope: &Arc<Scope>, optimize: &Optimize) -> Result<()> {
-        let partition_id = self.tree.partition_id(optimize.partition.as_ref(), &scope.context)?;
-        let definition = scope.table(&optimize.table)?;
-        let materialized = definition.defaults()?.of_kind(DefaultKind::Materialized);
-        let materialized: Vec<_> = materialized.map(|(column, _)| column.name.as_str()).collect();
-        let compared =
-            optimize.deduplicate.as_ref().map(|by| compared_columns(by, self.tree.table.schema(), &materialized));
-        let compared = compared.transpose()?;
-        let (table, is_final) = (self.tree.table.clone(), optimize.is_final);
+        let Optimization { partition_id, is_final, deduplicate_by } = self.tree.optimization(scope, optimize)?;
+        let (table, compared) = (self.tree.table.clone(), deduplicate_by.map(|(_, columns)| columns));
         scope.blocking(move || table.optimize_with(partition_id.as_deref(), is_final, compared)).await
     }
 
@@ -71,10 +60,6 @@ impl Storage for Local {
 
     fn unreplicated(&self) -> Option<&MergeTree> {
         Some(&self.tree)
-    }
-
-    fn parts(&self) -> Option<Arc<[Arc<Part>]>> {
-        Some(self.tree.table.snapshot())
     }
 
     async fn close(&self) {

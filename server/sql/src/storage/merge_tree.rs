@@ -8,9 +8,10 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use rafthouse_functions::{Context, exact_value};
 use rafthouse_mergetree::{self as mergetree, Disks, InsertBuilder, NewPart, Prepared, Rule, Schema};
-use rafthouse_replication::{INSERT_SHARED_SIZE_MAX, ReplicaDefinition};
+use rafthouse_replication::{INSERT_SHARED_SIZE_MAX, Optimization, Replica, ReplicaDefinition};
 use rafthouse_types::{Column, Result, Value, bail, error};
 
+use super::deduplication::compared_columns;
 use super::family::{Family, is_replicated};
 use super::indexes::{self, IndexKeys};
 use super::keys::Keys;
@@ -21,7 +22,8 @@ use super::{Change, Defined, Storage, address, rules};
 use crate::analyzer::analyze_expression;
 use crate::catalog::TableId;
 use crate::node::{Node, blocking};
-use crate::parser::{CreateTable, DefaultKind, Expr, Literal, Partition, Setting, TtlEffect};
+use crate::parser::{CreateTable, DefaultKind, Expr, Literal, Optimize, Partition, Setting, TtlEffect};
+use crate::scope::Scope;
 use crate::settings::Settings;
 
 pub const MERGE_TREE: &str = "MergeTree";
@@ -47,7 +49,7 @@ pub struct Blueprint {
     engine: &'static str,
     pub(super) schema: Schema,
     keys: Arc<IndexKeys>,
-    replica: Option<ReplicaDefinition>,
+    pub replica: Option<ReplicaDefinition>,
 }
 
 impl Blueprint {
@@ -108,6 +110,12 @@ impl Blueprint {
         Ok(mutation)
     }
 
+    /// The storage of a replica that has adopted this definition, as `table`.
+    pub fn adopted(self, table: Arc<mergetree::Table>, replica: Arc<Replica>) -> Arc<dyn Storage> {
+        let Self { engine, keys, .. } = self;
+        Arc::new(Replicated { tree: MergeTree { engine, table, keys }, replica })
+    }
+
     /// Never waits for the keeper.
     pub async fn open(self, dir: PathBuf, node: &Node) -> Result<Arc<dyn Storage>> {
         let Self { engine, schema, keys, replica } = self;
@@ -118,6 +126,8 @@ impl Blueprint {
         Ok(match replica {
             Some(definition) => {
                 let replica = node.cluster.open_replica(definition, tree.table.clone())?;
+                // Activation tries again, and shows why it cannot.
+                replica.adopt().await.ok();
                 Arc::new(Replicated { tree, replica })
             }
             None => {
@@ -143,6 +153,19 @@ impl MergeTree {
 
     pub fn supports_final(&self) -> bool {
         !matches!(self.table.schema().rule(), Rule::Plain)
+    }
+
+    /// What an OPTIMIZE asks for.
+    pub fn optimization(&self, scope: &Scope, optimize: &Optimize) -> Result<Optimization> {
+        let (partition_id, schema) =
+            (self.partition_id(optimize.partition.as_ref(), &scope.context)?, self.table.schema());
+        let definition = scope.table(&optimize.table)?;
+        let materialized = definition.defaults()?.of_kind(DefaultKind::Materialized);
+        let materialized: Vec<_> = materialized.map(|(column, _)| column.name.as_str()).collect();
+        let compared =
+            optimize.deduplicate.as_ref().map(|by| compared_columns(by, schema, &materialized)).transpose()?;
+        let deduplicate_by = compared.map(|columns| (schema.revision().number, columns));
+        Ok(Optimization { partition_id, is_final: optimize.is_final, deduplicate_by })
     }
 
     /// The id of the partition that a PARTITION clause names.

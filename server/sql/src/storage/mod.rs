@@ -42,6 +42,7 @@ pub use self::memory::Memory;
 pub use self::merge::{database_pattern, resolve_merge};
 pub use self::merge_tree::{Gathered, MergeTree};
 pub use self::numbers::Numbers;
+pub use self::replicated::OWN_SETTINGS;
 pub use self::revisions::{Change, Defined, prepare_mutation, relabels};
 pub use self::rowless::replace;
 use crate::analyzer::Prewhere;
@@ -97,7 +98,7 @@ pub trait Storage: Send + Sync {
 
     /// Whether a read can combine the rows of each key, as merges would.
     fn supports_final(&self) -> bool {
-        false
+        self.tree().is_some_and(MergeTree::supports_final)
     }
 
     /// The tables whose rows it shows, if it has none of its own. They are read in its place. `own` is its name.
@@ -146,7 +147,7 @@ pub trait Storage: Send + Sync {
 
     /// The active parts, if the engine has parts.
     fn parts(&self) -> Option<Arc<[Arc<Part>]>> {
-        None
+        self.tree().map(|tree| tree.table.snapshot())
     }
 
     /// Its parts, if this node alone decides which they are.

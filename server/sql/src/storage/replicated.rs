@@ -6,29 +6,39 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use datafusion::physical_plan::ExecutionPlan;
-use rafthouse_mergetree::{Part, Schema};
-use rafthouse_replication::{InsertOptions, Inserted, Replica, ReplicaDefinition, Rows};
+use rafthouse_mergetree::{Schema, Selection};
+use rafthouse_replication::{Alteration, InsertOptions, Inserted, Replica, ReplicaDefinition, Rows};
 use rafthouse_types::{Column, Result, bail};
 
 use super::address::ReplicaAddress;
 use super::family::{Family, Kind};
 use super::keys::{Keys, key_text};
 use super::merge_tree::{Gathered, MergeTree};
-use super::{Read, Storage, Writer};
+use super::{Blueprint, Change, Read, Storage, Writer};
 use crate::catalog::TableId;
-use crate::parser::{CreateTable, DefaultKind, Optimize, unsupported};
+use crate::node::until_cancelled;
+use crate::parser::{CreateTable, DefaultKind, Optimize};
 use crate::scope::Scope;
 use crate::settings::Settings;
+use crate::statements::order;
+
+/// The table settings that an ALTER changes only on the replica that runs it.
+pub const OWN_SETTINGS: [&str; 2] = ["replicated_can_become_leader", "storage_policy"];
 
 /// Replicas compare `metadata` and `columns` byte for byte, so these texts must not change between releases.
 pub fn definition(id: &TableId, create: &CreateTable, family: Family, schema: &Schema) -> Result<ReplicaDefinition> {
-    if schema.ttl().iter().any(|rule| !matches!(rule.effect, rafthouse_mergetree::Effect::Move(_))) {
-        return Err(unsupported("On a replicated table, a TTL that does not move parts"));
-    }
     let arguments = create.engine.as_ref().map_or(&[][..], |engine| &engine.arguments);
     let ReplicaAddress { path, name } = ReplicaAddress::from_arguments(arguments)?;
     let (metadata, columns) = (metadata_text(create, family, schema), columns_text(create, schema));
-    Ok(ReplicaDefinition { path, name, database: id.database.clone(), table: id.table.clone(), metadata, columns })
+    Ok(ReplicaDefinition {
+        path,
+        name,
+        database: id.database.clone(),
+        table: id.table.clone(),
+        metadata,
+        columns,
+        may_be_outdated: false,
+    })
 }
 
 fn metadata_text(create: &CreateTable, Family { kind, arguments, .. }: Family, schema: &Schema) -> String {
@@ -47,8 +57,8 @@ fn metadata_text(create: &CreateTable, Family { kind, arguments, .. }: Family, s
         Some(("data format version", "1".into())),
         Some(("partition key", key_text(keys.partition))),
         (keys.sorting != keys.primary).then(|| ("sorting key", key_text(&keys.sorting))),
-        (!indexes.is_empty()).then(|| ("indices", indexes.join(", "))),
         (!ttl.is_empty()).then(|| ("ttl", ttl.join(", "))),
+        (!indexes.is_empty()).then(|| ("indices", indexes.join(", "))),
         Some(("granularity bytes", settings.index_granularity_bytes.to_string())),
         (!arguments.is_empty()).then(|| ("engine arguments", key_text(arguments))),
     ];
@@ -88,15 +98,17 @@ impl Storage for Replicated {
         self.tree.columns()
     }
 
-    fn supports_final(&self) -> bool {
-        self.tree.supports_final()
-    }
-
     async fn read(&self, read: Read<'_>) -> Result<Arc<dyn ExecutionPlan>> {
         let Settings { select_sequential_consistency, receive_timeout, .. } = read.scope.settings;
         match select_sequential_consistency {
             true => self.replica.current(receive_timeout).await?,
             false => self.replica.readable(receive_timeout).await?,
+        }
+        // An ALTER leaves the query's revision with the parts of that instant, which may be from before the wait.
+        let revision = self.tree.table.schema().revision().number;
+        let is_altered = revision != self.replica.storage().schema().revision().number;
+        if is_altered && (select_sequential_consistency || !self.replica.was_whole_at(revision)) {
+            bail!(METADATA_MISMATCH, "The table was altered while the query waited for this replica. Send it again");
         }
         self.tree.read(read)
     }
@@ -106,26 +118,24 @@ impl Storage for Replicated {
     }
 
     async fn optimize(&self, scope: &Arc<Scope>, optimize: &Optimize) -> Result<()> {
-        if optimize.deduplicate.is_some() {
-            return Err(unsupported("OPTIMIZE ... DEDUPLICATE of a replicated table"));
-        }
-        let partition_id = self.tree.partition_id(optimize.partition.as_ref(), &scope.context)?;
-        self.replica.optimize(partition_id, optimize.is_final, scope.settings.receive_timeout).await
+        self.replica.optimize(self.tree.optimization(scope, optimize)?, scope.settings.receive_timeout).await
     }
 
-    async fn truncate(&self, _: &Arc<Scope>) -> Result<()> {
-        bail!(
-            NOT_IMPLEMENTED,
-            "TRUNCATE of a replicated table is not supported. Replace it, or drop it and create it again"
-        )
+    async fn truncate(&self, scope: &Arc<Scope>) -> Result<()> {
+        let order = order(scope, 0, scope.settings.alter_sync);
+        scope.interruptible(self.replica.once(&order, false, self.replica.remove(&Selection::All, false, &order))).await
+    }
+
+    fn alter(&self, blueprint: Blueprint, change: Change) -> Result<Option<u64>> {
+        let Blueprint::MergeTree(blueprint) = blueprint else { unreachable!("ALTER keeps the engine") };
+        let (before, definition) = (self.tree.table.clone(), blueprint.replica.expect("ALTER keeps the engine"));
+        let schema = blueprint.schema.succeeding(before.schema(), &change.descents)?;
+        let alteration = Alteration { before, schema, definition, commands: change.commands };
+        until_cancelled(change.cancelled, self.replica.alter(alteration, &change.order))
     }
 
     fn tree(&self) -> Option<&MergeTree> {
         Some(&self.tree)
-    }
-
-    fn parts(&self) -> Option<Arc<[Arc<Part>]>> {
-        Some(self.tree.table.snapshot())
     }
 
     fn replica(&self) -> Option<&Arc<Replica>> {
@@ -155,11 +165,12 @@ impl Writer for ReplicaWriter {
 
     async fn commit(self: Box<Self>, scope: &Arc<Scope>, block_id: Option<u128>) -> Result<Inserted> {
         let Self { replica, mut rows } = *self;
+        let table = rows.table.clone();
         let rows = match rows.take_few() {
             Some(few) => Rows::Prepared(few),
             None => Rows::Parts(scope.blocking(move || rows.into_parts()).await?),
         };
         let Settings { insert_quorum: quorum, insert_quorum_timeout: timeout, .. } = scope.settings;
-        replica.insert(rows, InsertOptions { block_id, quorum, timeout }).await
+        replica.insert(table, rows, InsertOptions { block_id, quorum, timeout }).await
     }
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use rafthouse_mergetree::{Cancelled, Descent};
+use rafthouse_replication::Order;
 use rafthouse_types::Result;
 use tokio::runtime::Handle;
 
 use super::editor::Editor;
+use super::mutate::await_mutation;
 use super::{cancellable, lock};
 use crate::catalog::{Definition, Table};
 use crate::parser::{CreateTable, DefineCommand, TableName};
@@ -14,16 +16,19 @@ use crate::scope::Scope;
 use crate::statements::create::check_types;
 use crate::storage::{Change, Defined};
 
-pub async fn execute(scope: &Arc<Scope>, name: &TableName, commands: Vec<DefineCommand>) -> Result<()> {
+pub async fn execute(scope: &Arc<Scope>, name: &TableName, commands: Vec<DefineCommand>, order: Order) -> Result<()> {
     let (table, guard) = lock(scope, name).await?;
-    let (own, tree) = (scope.clone(), table.storage()?.local_tree());
+    let (own, storage) = (scope.clone(), table.storage()?.clone());
     let work = move |cancelled: Cancelled| {
         let _guard = guard;
-        alter(&own, &table, &commands, cancelled)
+        alter(&own, &table, &commands, order, cancelled)
     };
-    if let (Some(number), Some(tree)) = (cancellable(scope, work).await?, tree)
-        && scope.settings.alter_sync != 0
-        && let Err(cause) = cancellable(scope, move |cancelled| tree.await_mutation(number, cancelled)).await
+    let mutation = cancellable(scope, work).await?;
+    if let Some(replica) = storage.replica() {
+        scope.interruptible(replica.await_adoption(&order)).await?;
+    }
+    if let Some(number) = mutation
+        && let Err(cause) = await_mutation(scope, &storage, number, &order).await
     {
         // The table is altered all the same. Only the files of its parts are not yet.
         tracing::warn!(%cause, table = %name, "the mutation of an ALTER is not done");
@@ -32,7 +37,13 @@ pub async fn execute(scope: &Arc<Scope>, name: &TableName, commands: Vec<DefineC
 }
 
 /// Returns the number of the mutation that it has started, if any.
-fn alter(scope: &Scope, table: &Arc<Table>, commands: &[DefineCommand], cancelled: Cancelled) -> Result<Option<u64>> {
+fn alter(
+    scope: &Scope,
+    table: &Arc<Table>,
+    commands: &[DefineCommand],
+    order: Order,
+    cancelled: Cancelled,
+) -> Result<Option<u64>> {
     let before = table.definition()?;
     let mut editor = Editor::new(before);
     commands.iter().try_for_each(|command| editor.apply(command))?;
@@ -64,6 +75,7 @@ fn alter(scope: &Scope, table: &Arc<Table>, commands: &[DefineCommand], cancelle
             after: Defined::new(origin, &after, &context),
             descents,
             commands: commands.iter().map(|command| format!("({command})")).collect(),
+            order,
             cancelled,
             begin_switch: &begin_switch,
         },

@@ -9,15 +9,16 @@ use std::sync::Arc;
 
 use rafthouse_functions::{Context, Program, Typed, cast};
 use rafthouse_mergetree::{Action, Cancelled, Compiler, Conversion, Descent, Formula, Mutation, Schema};
+use rafthouse_replication::Order;
 use rafthouse_types::{Column, DataType, Result};
 
 pub use self::actions::prepare_mutation;
 pub use self::retype::relabels;
 pub use self::ttl::compile_ttl;
-use super::merge_tree;
+use super::{OWN_SETTINGS, merge_tree};
 use crate::analyzer::{Analyzed, RowAnalyzer};
 use crate::catalog::{Defaults, Switch, TableId, parse_definition};
-use crate::parser::{CreateTable, DefaultKind, Expr};
+use crate::parser::{CreateTable, DefaultKind, Expr, Setting};
 
 /// A definition as text, with what compiles it.
 pub struct Defined {
@@ -33,6 +34,8 @@ pub struct Change<'a> {
     pub descents: Vec<Descent>,
     /// As `system.mutations` shows them.
     pub commands: Vec<String>,
+    /// For a replicated table.
+    pub order: Order,
     pub cancelled: Cancelled<'a>,
     /// Waits for the catalog's turn.
     pub begin_switch: &'a dyn Fn() -> Result<Switch<'a>>,
@@ -94,6 +97,16 @@ impl Compiler for SqlCompiler {
     fn conversion(&self, from: &DataType, to: &Column) -> Result<Conversion> {
         let planned = retype::conversion(from, to, &self.context);
         planned.map_err(|cause| cause.context(format_args!("Cannot convert column {} to {}", to.name, to.data_type)))
+    }
+
+    fn adapt(&self, shared: &str, own: &str, is_author: bool) -> Result<String> {
+        let (mut shared, own) = (parse_definition(shared)?, parse_definition(own)?);
+        let is_own = |setting: &Setting| OWN_SETTINGS.contains(&setting.name.as_str());
+        if !is_author {
+            shared.settings.retain(|setting| !is_own(setting));
+            shared.settings.extend(own.settings.into_iter().filter(is_own));
+        }
+        Ok(CreateTable { name: own.name, engine: own.engine, ..shared }.to_string())
     }
 }
 

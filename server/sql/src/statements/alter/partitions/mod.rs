@@ -1,39 +1,47 @@
 //! The partition commands. Each takes effect whole or not at all.
 
+mod replicated;
+
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use rafthouse_functions::{Context, batch_of};
 use rafthouse_mergetree::{self as mergetree, Cancelled, Destination, PartName, Selection, Share};
+use rafthouse_replication::Order;
 use rafthouse_types::format::Rows;
 use rafthouse_types::{Result, arrow_schema, bail};
 use tokio::sync::oneshot;
 
+use self::replicated::settled;
+use super::shared::replica_of;
 use super::{cancellable, lock};
 use crate::catalog::{Defaults, Filler, Table};
 use crate::parser::{CreateTable, PartitionAction, PartitionCommand, Parts, TableName, unsupported};
 use crate::scope::Scope;
 use crate::storage::MergeTree;
 
-pub async fn execute(scope: &Arc<Scope>, name: &TableName, command: &PartitionCommand) -> Result<()> {
+pub async fn execute(scope: &Arc<Scope>, name: &TableName, command: &PartitionCommand, order: Order) -> Result<()> {
     let PartitionCommand { action, parts } = command;
     match action {
         PartitionAction::DropDetached => drop_detached(scope, name, parts).await,
         PartitionAction::Freeze(backup) => freeze(scope, name, parts, backup.clone()).await,
         PartitionAction::Unfreeze(backup) => unfreeze(scope, name, parts, backup.clone()).await,
+        PartitionAction::Relocate(destination) => relocate(scope, name, parts, destination.clone()).await,
+        _ if let Some(replica) = replica_of(scope, name) => {
+            replicated::execute(scope, (name, replica), command, order).await
+        }
         PartitionAction::Drop => change(scope, name, parts, |it| it.tree.drop_parts(it.parts, it.cancelled)).await,
         PartitionAction::Detach => change(scope, name, parts, |it| it.tree.detach_parts(it.parts, it.cancelled)).await,
         PartitionAction::Attach => change(scope, name, parts, attach).await,
         PartitionAction::AttachFrom(source) => {
-            let source = scope.table(source)?;
+            let source = settled(scope, source, &Selection::All).await?;
             change(scope, name, parts, move |it| it.tree.commit(it.copies_of(&source)?)).await
         }
         PartitionAction::ReplaceFrom(source) => {
-            let source = scope.table(source)?;
+            let source = settled(scope, source, &Selection::All).await?;
             change(scope, name, parts, move |it| replace(it, &source)).await
         }
         PartitionAction::MoveTo(target) => move_to(scope, name, parts, target).await,
-        PartitionAction::Relocate(destination) => relocate(scope, name, parts, destination.clone()).await,
     }
 }
 
@@ -48,7 +56,7 @@ pub fn tree_of(table: &Table) -> Result<&MergeTree> {
 
 fn local(table: &Table) -> Result<Arc<mergetree::Table>> {
     tree_of(table)?;
-    table.storage()?.local_tree().ok_or_else(|| unsupported("This partition command on a replicated table"))
+    table.storage()?.local_tree().ok_or_else(|| unsupported("A MOVE from an unreplicated table to a replicated one"))
 }
 
 pub fn select(scope: &Scope, table: &Table, parts: &Parts) -> Result<Selection> {
@@ -74,7 +82,7 @@ struct Change<'a> {
 
 impl Change<'_> {
     fn copies_of(&self, source: &Table) -> Result<Vec<mergetree::NewPart>> {
-        self.tree.copy_from(&*local(source)?, self.parts, are_twins(self.table, source)?, self.cancelled)
+        self.tree.copy_from(&tree_of(source)?.table, self.parts, are_twins(self.table, source)?, self.cancelled)
     }
 }
 
@@ -107,7 +115,12 @@ fn replace(change: Change, source: &Table) -> Result<()> {
         return Ok(());
     }
     let copies = change.copies_of(source)?;
-    if copies.is_empty() && !change.scope.settings.allow_replace_partition_from_empty_source {
+    check_source(change.scope, source, &copies)?;
+    change.tree.replace_parts(change.parts, copies, change.cancelled)
+}
+
+fn check_source(scope: &Scope, source: &Table, copies: &[mergetree::NewPart]) -> Result<()> {
+    if copies.is_empty() && !scope.settings.allow_replace_partition_from_empty_source {
         bail!(
             BAD_ARGUMENTS,
             "Table {} has no rows in the partition, so this would only drop it. Use DROP PARTITION, or the setting \
@@ -115,7 +128,7 @@ fn replace(change: Change, source: &Table) -> Result<()> {
             source.id
         );
     }
-    change.tree.replace_parts(change.parts, copies, change.cancelled)
+    Ok(())
 }
 
 async fn move_to(scope: &Arc<Scope>, name: &TableName, parts: &Parts, target: &TableName) -> Result<()> {
