@@ -58,6 +58,22 @@ def test_a_query_stops_at_its_time_limit(node, kind):
     assert_stopped(node, f"timed {kind}", 159)
 
 
+# Each would take minutes for its one batch, and allocates next to nothing meanwhile.
+SLOW_FUNCTIONS = {
+    "edits": "editDistance(repeat('a', 60000 + number), repeat('b', 60000))",
+    "jaro": "jaroSimilarity(repeat('a', 60000 + number), repeat('b', 60000))",
+    "fold": "arrayFold((sum, x) -> sum + x, range(10000000), number)",
+}
+
+
+@pytest.mark.parametrize("kind", SLOW_FUNCTIONS)
+def test_a_slow_function_stops_with_its_query(node, kind):
+    rows = 1 if kind == "fold" else 100
+    with refused("TIMEOUT_EXCEEDED"):
+        node.query(f"SELECT {SLOW_FUNCTIONS[kind]} FROM numbers({rows})", max_execution_time=0.3, query_id=kind)
+    assert_stopped(node, kind, 159)
+
+
 @pytest.mark.parametrize("kind", ENDLESS)
 def test_a_query_stops_when_it_is_killed(node, kind):
     query_id = f"killed {kind}"

@@ -3,10 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 
+import clickhouse_driver
 import pytest
 
 from tests.harness.cluster import Cluster
 from tests.harness.errors import refused
+from tests.harness.ports import HOST
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +18,7 @@ def small_node(tmp_path_factory):
         node.flags["query-memory-mib"] = 12
         cluster.heal()
         node.query("CREATE TABLE padded (n UInt64, s String DEFAULT repeat(toString(n), 200000)) ENGINE = Null")
+        node.query("CREATE TABLE texts (s String) ENGINE = Null")
         yield node
 
 
@@ -65,6 +68,10 @@ ARRAY, STRING = large("range(number + 100000)"), large("repeat('x', number + 100
 ROWS = "(SELECT intDiv(number, 100000) AS k, number FROM numbers(100000)) AS n"
 ASOF = f"{ROWS} ASOF JOIN {{}} ON n.k = large.k AND number >= t"
 TEXTS = "(SELECT number, repeat(toString(number), 500) AS s FROM numbers(2000))"
+NAME = "x" * 100_000
+ENUM = f"Enum8('a' = 0, '{NAME}' = 1)"
+NAMES = f"CAST(arrayWithConstant(100000 + number, 1) AS Array({ENUM}))"
+ELEMENTS = f"CAST(arrayWithConstant(100000 + number, tuple(1)) AS Array(Tuple({NAME} UInt8)))"
 # Each would take at least a gigabyte.
 TOO_LARGE = {
     "copies of an array": "SELECT length(arrayWithConstant(1000000, range(100000)))",
@@ -88,6 +95,18 @@ TOO_LARGE = {
     "whole frame": "SELECT groupArray(number) OVER () FROM numbers(50000)",
     "running frame": "SELECT groupArray(number) OVER (ORDER BY number) FROM numbers(50000)",
     "other row": "SELECT nth_value(range(if(number > 0, 0, 100000)), 1) OVER (ORDER BY number) FROM numbers(50000)",
+    "printed names": f"SELECT {NAMES} AS v FROM numbers(1)",
+    "names in Parquet": f"SELECT {NAMES} AS v FROM numbers(1) FORMAT Parquet",
+    "names in totals": f"SELECT any({NAMES}) AS v FROM numbers(1) GROUP BY number WITH TOTALS LIMIT 1, 1",
+    "names in a file": f"INSERT INTO FUNCTION file('names.csv') SELECT {NAMES} AS v FROM numbers(1)",
+    "names as a string": f"SELECT length(toString(map(1, {NAMES}))) AS v FROM numbers(1)",
+    "joined names": f"SELECT length(arrayStringConcat([{NAMES}])) AS v FROM numbers(1)",
+    "inserted names": f"INSERT INTO texts SELECT {NAMES} AS v FROM numbers(1)",
+    "printed elements": f"SELECT {ELEMENTS} AS v FROM numbers(1) FORMAT JSONEachRow",
+    "elements as JSON": f"SELECT length(toJSONString({ELEMENTS})) AS v FROM numbers(1)",
+    "names in values": f"INSERT INTO texts VALUES ({NAMES.replace(' + number', '')})",
+    "many values": "INSERT INTO texts VALUES " + "(repeat('xxxxxxxxxx', 500000))" * 300,
+    "streamed values": "INSERT INTO texts VALUES " + "(repeat('xxxxxxxxxx', 500000))" * 2000,
     "default": "INSERT INTO padded (n) SELECT number FROM numbers(8192)",
     "values": "INSERT INTO padded (n) VALUES (length(range(60000000)))",
 }
@@ -99,6 +118,38 @@ def test_what_would_not_fit_is_refused(small_node, kind):
         small_node.query(TOO_LARGE[kind])
     assert small_node.query("SELECT 1") == "1"
     assert small_node.process.peak_memory() < 600 << 20
+
+
+def test_long_names_are_printed_for_few_rows_at_a_time(small_node):
+    sql = f"SELECT CAST(arrayWithConstant(20 + number % 1, 1) AS Array({ENUM})) AS v FROM numbers(30)"
+    assert small_node.lines(sql) == [str([NAME] * 20).replace(" ", "")] * 30
+
+
+def test_names_that_are_not_written_take_no_room(small_node):
+    assert len(small_node.post(f"SELECT {NAMES} AS v FROM numbers(1) FORMAT RowBinary").body) == 100_003
+    short = f"CAST(arrayWithConstant(100000 + number, 0) AS Array({ENUM}))"
+    assert small_node.query(f"SELECT length(toString({short})) AS v FROM numbers(1)") == "400001"
+    equal = f"arrayCount(x -> x = toString(number), {NAMES})"
+    assert small_node.query(f"SELECT {equal} AS v FROM numbers(1)") == "0"
+    assert small_node.process.peak_memory() < 600 << 20
+
+
+def test_a_block_that_repeats_a_long_name_is_refused_as_strings(small_node):
+    block = small_node.post(f"SELECT CAST(1 + number % 1 AS {ENUM}) AS s FROM numbers(1) FORMAT Native").body
+    assert small_node.post(block, query="INSERT INTO texts FORMAT Native").summary["written_rows"] == 1
+    block = small_node.post(f"SELECT {NAMES} AS s FROM numbers(1) FORMAT Native").body
+    with refused("TOO_LARGE_STRING_SIZE"):
+        small_node.post(block, query="INSERT INTO texts FORMAT Native")
+
+
+def test_a_native_result_counts(small_node):
+    # The row fits, and its copy on the wire does not.
+    value = "SELECT range(number + 2500000) FROM numbers(1)"
+    assert small_node.post(f"{value} FORMAT Null").summary["result_rows"] == 1
+    with clickhouse_driver.Client(HOST, small_node.tcp_port) as client:
+        with pytest.raises(clickhouse_driver.errors.ServerException, match="Code: 241"):
+            client.execute(value)
+        assert client.execute("SELECT 1") == [(1,)]
 
 
 def test_a_querys_own_limit_holds_for_its_functions(node):

@@ -305,10 +305,11 @@ impl Side {
             Self::Midnight(zone, factor) => map(array, |day: i32| i128::from(zone.start_of_day(day)) * factor),
             Self::Over(unit) => map(array, |number: f64| number / unit),
             Self::Name(ref items) => {
-                let values = number::values::<i16>(array);
-                Arc::new(BinaryViewArray::from_iter_values(
-                    values.iter().map(|&v| items.name_of(v).unwrap_or_default()),
-                ))
+                // The rows share the names, which may be long. A value without one gets the empty view.
+                let items = items.items();
+                let (views, buffers, _) = BinaryViewArray::from_iter_values(items.iter().map(|it| &it.0)).into_parts();
+                let view = |value: &i16| items.binary_search_by_key(value, |it| it.1).map_or(0, |place| views[place]);
+                Arc::new(BinaryViewArray::new(number::values::<i16>(array).iter().map(view).collect(), buffers, None))
             }
             Self::MappedAddress => {
                 Arc::new(BinaryViewArray::from_iter_values(number::values(array).iter().map(|&a| ipv4_as_ipv6(a))))

@@ -17,7 +17,8 @@ use std::{
     },
 };
 
-use rafthouse_types::{Result, bail};
+use arrow::array::Array;
+use rafthouse_types::{DataType, Result, bail, text::text_bytes};
 
 /// A smaller block has no tag.
 const TAGGED_BYTES_MIN: usize = 4097;
@@ -123,11 +124,16 @@ impl Account {
         }
     }
 
-    fn check(&self, bytes: isize) -> Result<()> {
-        let own = self.held.load(Relaxed);
-        if own < 0 {
-            bail!(QUERY_WAS_CANCELLED, "Query was cancelled");
+    /// What is held, unless the account is closed.
+    fn held_if_open(&self) -> Result<isize> {
+        match self.held.load(Relaxed) {
+            ..0 => bail!(QUERY_WAS_CANCELLED, "Query was cancelled"),
+            own => Ok(own),
         }
+    }
+
+    fn check(&self, bytes: isize) -> Result<()> {
+        let own = self.held_if_open()?;
         let Some((limit, node)) = self.limits.get() else { return Ok(()) };
         let wanted = own + bytes;
         if wanted > limit + SPARE_BYTES {
@@ -226,6 +232,16 @@ pub fn admit(bytes: usize) -> Result<()> {
             thread.admit(bytes)
         }
     })
+}
+
+/// [`admit`], for the text of a column of arrays, tuples or maps. Other values are small enough to check once written.
+pub fn admit_text(data_type: &DataType, array: &dyn Array) -> Result<()> {
+    if data_type.non_nullable().is_composite() { admit(text_bytes(data_type, array)) } else { Ok(()) }
+}
+
+/// Fails once the statement has ended. For work that may take long without allocating, and so without a look at that.
+pub(crate) fn check_running() -> Result<()> {
+    THREAD.with(|thread| thread.account().map_or(Ok(()), |account| account.held_if_open().map(drop)))
 }
 
 /// Runs `work` in the thread's account, or else in one of its own.

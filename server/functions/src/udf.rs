@@ -20,7 +20,12 @@ use datafusion_expr::{
 };
 use rafthouse_types::{Error, Result, TimeZone, bail};
 
-use crate::{from_datafusion, input::Input, memory::admit, to_datafusion};
+use crate::{
+    from_datafusion,
+    input::Input,
+    memory::{admit, check_running},
+    to_datafusion,
+};
 
 /// Computes a batch of results.
 pub type Kernel = Arc<dyn Fn(&Input) -> Result<ArrayRef> + Send + Sync>;
@@ -139,7 +144,7 @@ impl ScalarUDFImpl for Udf {
         });
         let input = Input::new(arrays.collect::<DataFusionResult<_>>()?, if once { 1 } else { call.number_rows });
         let result = (self.kernel)(&input).map_err(to_datafusion)?;
-        admit(0).map_err(to_datafusion)?;
+        check_running().and_then(|()| admit(0)).map_err(to_datafusion)?;
         Ok(if once { ScalarValue::try_from_array(&result, 0)?.into() } else { result.into() })
     }
 }

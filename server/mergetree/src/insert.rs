@@ -161,12 +161,18 @@ impl InsertBuilder {
     }
 
     /// One part for each partition, in the order of their ids. The engine's rule may leave one without rows.
-    pub fn finish(mut self) -> Result<Vec<NewPart>> {
+    pub fn finish(self) -> Result<Vec<NewPart>> {
+        self.finish_while(&|| Ok(()))
+    }
+
+    /// As [`Self::finish`], but gives up with the error of `check`, since merging the runs takes as long as making them.
+    pub fn finish_while(mut self, check: &(dyn Fn() -> Result<()> + Sync)) -> Result<Vec<NewPart>> {
         if self.spill.is_some() {
             self.spill()?;
         }
         let (small_bytes, now) = (AtomicU64::new(0), SystemClock.now_ms() / 1000);
         let build = |partition: &Partition| -> Result<NewPart> {
+            check()?;
             let has_room = small_bytes.load(Ordering::Relaxed) < self.memory_bytes_max;
             let shape = if has_room { Shape::BySize } else { Shape::Wide };
             let reduction = match self.applies_rule {
@@ -177,7 +183,8 @@ impl InsertBuilder {
                 [] => write_sorted(&self.home, &self.blocks, &partition.shares, reduction, shape)?,
                 runs => {
                     let runs = runs.iter().map(|run| (None, run.clone()));
-                    merge(&self.home, runs, reduction, None, shape.into(), &|_| false)?
+                    merge(&self.home, runs, reduction, None, shape.into(), &|_| check().is_err())
+                        .map_err(|cause| check().err().unwrap_or(cause))?
                 }
             });
             small_bytes.fetch_add(if part.is_small() { part.bytes() } else { 0 }, Ordering::Relaxed);

@@ -1,17 +1,26 @@
 //! Runs a format's decoder off the async threads, on several at once, and keeps the rows in order.
 
+use std::sync::Arc;
+
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use rafthouse_types::Result;
 use rafthouse_types::format::{Chunk, Chunks, Decoder, Rows};
 
 use crate::node::blocking;
+use crate::progress::Progress;
 use crate::request::Input;
 
 type Pending = BoxStream<'static, Result<Chunk>>;
 
-pub fn decode_input(decoder: Decoder, input: Input, threads: usize) -> BoxStream<'static, Result<Rows>> {
-    decode(stream::try_unfold(Some((decoder, input)), next_chunks).try_flatten().boxed(), threads)
+/// The rows count against the memory of `payer`, if there is one.
+pub fn decode_input(
+    decoder: Decoder,
+    input: Input,
+    threads: usize,
+    payer: Option<Arc<Progress>>,
+) -> BoxStream<'static, Result<Rows>> {
+    decode(stream::try_unfold(Some((decoder, input)), next_chunks).try_flatten().boxed(), threads, payer)
 }
 
 /// `open` may block, and is called once the first rows are asked for.
@@ -19,12 +28,19 @@ pub fn decode_file(
     open: impl FnOnce() -> Result<Chunks> + Send + 'static,
     threads: usize,
 ) -> BoxStream<'static, Result<Rows>> {
-    decode(taken(open), threads)
+    decode(taken(open), threads, None)
 }
 
-fn decode(chunks: Pending, threads: usize) -> BoxStream<'static, Result<Rows>> {
+fn decode(chunks: Pending, threads: usize, payer: Option<Arc<Progress>>) -> BoxStream<'static, Result<Rows>> {
+    let decode = move |chunk: Result<Chunk>| {
+        let payer = payer.clone();
+        blocking(move || match payer {
+            Some(payer) => payer.counting(|| chunk?.decode()),
+            None => chunk?.decode(),
+        })
+    };
     // Errors queue like chunks, so that the first bad row is the one reported.
-    chunks.map(|chunk| blocking(move || chunk?.decode())).buffered(threads).boxed()
+    chunks.map(decode).buffered(threads).boxed()
 }
 
 /// `None` once the input has ended.

@@ -16,7 +16,10 @@ use crate::catalog::{Catalog, DEFAULT_DATABASE, unknown_database};
 use crate::external;
 use crate::node::Node;
 use crate::parser::{self, Insert, InsertSource, LOOKAHEAD, Parsed, Statement};
-use crate::process::{Description, Process, Processes, ResultLimits, Tally, kept_text, watch_result, without_panic};
+use crate::printing::Scales;
+use crate::process::{
+    Description, Process, Processes, ResultLimits, Tally, kept_text, watch_result, weigh_result, without_panic,
+};
 use crate::query::{Executor, Rows};
 use crate::request::{Delivery, Input, Interface, Output, Request, Response};
 use crate::scope::Scope;
@@ -136,11 +139,12 @@ impl Engine {
         let rows = statements::execute(&scope, parsed.statement, body).await?;
         process.begin();
         let settings = &scope.settings;
+        let sent_as = if process.client.interface == Interface::Tcp { Format::parse("Native")? } else { format };
         let output = rows.map(|Rows { columns, batches }| Output {
             format,
             format_settings: settings.format.clone(),
+            batches: weigh_result(process.clone(), batches, Scales::new(&columns, &settings.format), sent_as),
             columns,
-            batches,
         });
         let delivery = Delivery {
             enable_http_compression: settings.enable_http_compression,

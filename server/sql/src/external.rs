@@ -26,7 +26,7 @@ pub async fn load(tables: Vec<ExternalTable>, engine: &Engine, settings: &Format
             ExternalRows::Encoded(format, data) => {
                 let decoder =
                     Decoder::new(format, &columns, settings, None)?.spooling_in(engine.temporary_directory.clone());
-                let (mut decoded, mut batches) = (decode_input(decoder, whole_input(data), 1), Vec::new());
+                let (mut decoded, mut batches) = (decode_input(decoder, whole_input(data), 1, None), Vec::new());
                 while let Some(rows) = decoded.try_next().await.map_err(|cause| cause.context(&what))? {
                     // Columns can be far larger than their text.
                     bytes += rows.batch.get_array_memory_size();

@@ -11,6 +11,7 @@ mod external;
 mod listing;
 mod node;
 mod parser;
+mod printing;
 mod process;
 mod progress;
 mod query;

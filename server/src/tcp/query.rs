@@ -169,7 +169,7 @@ impl Connection {
                     let Some(batch) = batch? else { break };
                     blocks += 1;
                     let packet = ServerPacket::Data(Block::new(columns.clone(), batch));
-                    without_panic(async { self.outbox.queue(&packet) }).await?;
+                    without_panic(async { reporter.progress.counting(|| self.outbox.queue(&packet)) }).await?;
                 }
                 sent = self.outbox.flush(), if !is_empty => sent.map_err(Stop::Broken)?,
             }

@@ -59,6 +59,7 @@ fn print(mut job: Job) -> Conversion {
         job.from = in_zone(&job.from, Some(job.zone));
     }
     infallible(job.by_rows(|rows| {
+        crate::memory::admit_text(&rows.job.from, rows.source)?;
         let write = text::plain_writer(&rows.job.from, rows.source, rows.job.zone);
         rows.strings(|row, out| {
             write(out, row);

@@ -3,10 +3,12 @@
 use rafthouse_types::{DataType, Result, bail};
 
 use super::{Entry, Family, unit::Unit};
-use crate::{number::Number, parameter::STRING};
+use crate::{memory::check_running, number::Number, parameter::STRING};
 
 /// ClickHouse's limit for the measures whose time is the product of the lengths.
 const MAX_UNITS: usize = 1 << 16;
+/// Those measures look this often whether their statement has ended.
+const CHECKED_UNITS: usize = 256;
 
 /// A string's units, each as a number.
 type Units = Vec<u32>;
@@ -84,6 +86,9 @@ fn edits(a: &[u32], b: &[u32], rows: &mut Vec<u32>, swaps: bool) -> Result<u64> 
     let (mut older, rest) = rows.split_at_mut(width);
     let (mut last, mut next) = rest.split_at_mut(width);
     for i in 0..a.len() {
+        if i % CHECKED_UNITS == 0 {
+            check_running()?;
+        }
         next[0] = i as u32 + 1;
         for j in 0..b.len() {
             next[j + 1] = (last[j] + u32::from(a[i] != b[j])).min(last[j + 1].min(next[j]) + 1);
@@ -106,6 +111,9 @@ fn jaro(a: &[u32], b: &[u32], scratch: &mut Vec<u32>) -> Result<f64> {
     scratch.clear();
     scratch.resize(b.len(), 0);
     for (i, &unit) in a.iter().enumerate() {
+        if i % CHECKED_UNITS == 0 {
+            check_running()?;
+        }
         let mut near = i.saturating_sub(reach)..b.len().min(i + reach + 1);
         if let Some(j) = near.find(|&j| b[j] == unit && scratch[j] == 0) {
             scratch[j] = 1;

@@ -139,6 +139,7 @@ fn join_items(mut call: Call) -> Result<Typed> {
     call.returns(DataType::String, move |input| {
         let lists = Lists::of(input.arg(0));
         let (strings, nulls) = (lists.items.as_binary_view_opt(), lists.items.nulls());
+        composite.iter().try_for_each(|item| crate::memory::admit_text(item, &lists.items))?;
         let write = composite.as_ref().map(|item| plain_writer(item, &lists.items, zone));
         input.write_rows(|row, text| {
             for (index, item) in

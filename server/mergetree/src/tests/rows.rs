@@ -109,6 +109,21 @@ fn an_insert_that_spills_gives_the_same_rows() {
 }
 
 #[test]
+fn an_insert_that_is_stopped_while_it_merges_its_runs_leaves_nothing() {
+    let ((dir, table), mut rng) = (create(WIDE), Rng::with_seed(1));
+    let mut builder = table.builder();
+    builder.memory_bytes_max = 30_000;
+    random_rows(&mut rng, 2_000, 1).chunks(70).for_each(|rows| builder.push(prepare(&table, rows)).unwrap());
+    let (checks, late) = (std::sync::atomic::AtomicUsize::new(0), rafthouse_types::error!(TIMEOUT_EXCEEDED, "Late"));
+    let check = || match checks.fetch_add(1, std::sync::atomic::Ordering::Relaxed) {
+        ..3 => Ok(()),
+        _ => Err(late.clone()),
+    };
+    assert_eq!(builder.finish_while(&check).err().map(|error| error.code), Some(late.code));
+    assert_eq!(entries(dir.path()), ["parts.log"]);
+}
+
+#[test]
 fn a_large_scan_is_dealt_into_tasks_that_give_each_row_once() {
     for min_bytes_for_wide_part in [SMALL, WIDE] {
         let (dir, columns) = (tempfile::tempdir().unwrap(), columns(&[("n", "UInt32")]));

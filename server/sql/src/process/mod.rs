@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 pub use self::list::{Logged, Processes, Running, Tally};
-pub use self::result::{ResultLimits, watch_result};
+pub use self::result::{ResultLimits, watch_result, weigh_result};
 use crate::progress::Progress;
 use crate::request::Client;
 
@@ -121,9 +121,22 @@ impl Process {
             biased;
             outcome = work => outcome,
             () = self.killed.cancelled() => Err(cancelled()),
-            () = deadline => Err(error!(TIMEOUT_EXCEEDED, "Timeout exceeded: max_execution_time is {limit:?}")),
+            () = deadline => Err(timed_out(limit)),
         }
     }
+
+    /// For work that blocks, and so cannot be abandoned: why it should stop, if it should.
+    pub fn check(&self) -> Result<()> {
+        let limit = self.description().max_execution_time;
+        if self.is_killed() || self.has_ended() {
+            return Err(cancelled());
+        }
+        if limit.is_zero() || self.elapsed() < limit { Ok(()) } else { Err(timed_out(limit)) }
+    }
+}
+
+fn timed_out(limit: Duration) -> Error {
+    error!(TIMEOUT_EXCEEDED, "Timeout exceeded: max_execution_time is {limit:?}")
 }
 
 pub fn cancelled() -> Error {

@@ -1,10 +1,14 @@
 //! A result on its way to the client: counted, held to its limits, and the last of its statement.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
+use rafthouse_types::format::Format;
 use rafthouse_types::{Result, bail};
 
-use super::{Running, without_panic};
+use super::{Process, Running, without_panic};
+use crate::printing::Scales;
 use crate::progress::Counts;
 use crate::query::logical_size;
 use crate::request::Batches;
@@ -35,6 +39,22 @@ impl ResultLimits {
     }
 }
 
+/// Fails at the first batch, or at the totals, that the statement has no memory to print.
+pub fn weigh_result(process: Arc<Process>, batches: Batches, scales: Scales, format: Format) -> Batches {
+    let weighed = stream::try_unfold((process, batches, scales), move |(process, mut batches, scales)| async move {
+        let next = batches.try_next().await?;
+        if let Some(batch) = next.clone().or_else(|| process.progress.totals())
+            && let Err(refusal) = process.progress.counting(|| scales.admit(format, &batch))
+        {
+            // A statement that has failed is given no more memory, and its own error follows its rows.
+            while next.is_some() && process.has_ended() && batches.try_next().await?.is_some() {}
+            return Err(refusal);
+        }
+        Ok(next.map(|batch| (batch, (process, batches, scales))))
+    });
+    weighed.boxed()
+}
+
 /// The statement ends before its stream does, so a client that has the whole result can use the `query_id` again.
 pub fn watch_result(running: Running, batches: Batches, limits: ResultLimits) -> Batches {
     let watched = stream::try_unfold((running, batches), move |(running, mut batches)| async move {
@@ -62,12 +82,10 @@ async fn next(running: &Running, batches: &mut Batches, limits: ResultLimits) ->
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use rafthouse_types::Code;
 
     use super::*;
-    use crate::process::{Process, Processes};
+    use crate::process::Processes;
 
     #[tokio::test]
     async fn a_panic_is_the_error_of_its_statement() {

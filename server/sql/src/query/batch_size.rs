@@ -7,13 +7,10 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Literal;
-use rafthouse_types::Column;
 
 use super::logical_size;
 use super::operators::{BATCH_BYTES, Operator};
-
-/// How much of a result is printed at a time.
-const PRINTED_BYTES_MAX: usize = 8 << 20;
+use crate::printing::{PRINTED_BYTES_MAX, Scales};
 
 /// The most rows that a batch of this plan should have. An operator copies for every row each constant that is a
 /// column, and a function may copy one that is its argument.
@@ -41,15 +38,11 @@ pub fn slices(batch: RecordBatch, rows: usize) -> impl Iterator<Item = RecordBat
     (0..total).step_by(rows.max(1)).map(move |start| batch.slice(start, rows.min(total - start)))
 }
 
-/// About what a format may print in each row besides its values: the names of columns, of elements and of an Enum's values.
-pub fn label_bytes(columns: &[Column]) -> usize {
-    columns.iter().map(|column| column.name.len() + column.data_type.to_string().len()).sum()
-}
-
 /// The batch in pieces that are small enough to print. Its rows may all share one long string.
-pub fn printable(batch: RecordBatch, label_bytes: usize) -> impl Iterator<Item = RecordBatch> {
+pub fn printable(batch: RecordBatch, scales: &Scales) -> impl Iterator<Item = RecordBatch> {
     let rest = Some(batch).filter(|batch| batch.num_rows() > 0).into_iter().collect();
-    Pieces { rest, ..Pieces::new(BATCH_BYTES / label_bytes.max(1), PRINTED_BYTES_MAX) }.map(|(piece, _)| piece)
+    let mut pieces = Pieces { rest, ..Pieces::new(usize::MAX, PRINTED_BYTES_MAX) };
+    std::iter::from_fn(move || pieces.rest.pop().map(|batch| pieces.cut(batch, &|piece| scales.roughly(piece)).0))
 }
 
 /// Cuts batches into pieces, each with its [`logical_size`]. Only a single row is larger than was asked.
@@ -66,12 +59,16 @@ impl Pieces {
     }
 
     /// The other pieces follow from the iterator.
-    pub fn first_of(&mut self, mut batch: RecordBatch) -> (RecordBatch, usize) {
+    pub fn first_of(&mut self, batch: RecordBatch) -> (RecordBatch, usize) {
+        self.cut(batch, &|piece| logical_size(piece) as usize)
+    }
+
+    fn cut(&mut self, mut batch: RecordBatch, weigh: &dyn Fn(&RecordBatch) -> usize) -> (RecordBatch, usize) {
         loop {
             let rows = batch.num_rows();
             let cut = match rows > self.rows_max {
                 true => self.rows_max,
-                false => match logical_size(&batch) as usize {
+                false => match weigh(&batch) {
                     bytes if rows <= 1 || bytes <= self.bytes_max => return (batch, bytes),
                     _ => rows / 2,
                 },

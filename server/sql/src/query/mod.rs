@@ -47,6 +47,7 @@ use crate::analyzer::plan::Selection;
 use crate::analyzer::{Collected, Query, Terms, analyze_select};
 use crate::node::shutting_down;
 use crate::parser::Select;
+use crate::printing::Scales;
 use crate::process::{bug, without_panic};
 use crate::request::Batches;
 use crate::scope::Scope;
@@ -216,9 +217,9 @@ async fn run(
             None => None,
         };
         let batches = start(&scope, operator)?;
-        let label_bytes = batch_size::label_bytes(&columns);
+        let scales = Scales::new(&columns, &scope.settings.format);
         let _ = planned.send(columns);
-        forward(batches, &sender, label_bytes, scope.settings.send_timeout).await.map_err(from_datafusion)?;
+        forward(batches, &sender, &scales, scope.settings.send_timeout).await.map_err(from_datafusion)?;
         if let Some(rows) = before_limit.get() {
             scope.progress.set_rows_before_limit(rows.load(Ordering::Relaxed));
         }
@@ -242,11 +243,11 @@ async fn run(
 async fn forward(
     mut batches: impl futures::Stream<Item = datafusion::common::Result<RecordBatch>> + Unpin,
     sender: &mpsc::Sender<RecordBatch>,
-    label_bytes: usize,
+    scales: &Scales,
     patience: Duration,
 ) -> datafusion::common::Result<()> {
     while let Some(batch) = batches.try_next().await? {
-        for piece in batch_size::printable(batch, label_bytes) {
+        for piece in batch_size::printable(batch, scales) {
             match sender.send_timeout(piece, patience).await {
                 Ok(()) => {}
                 Err(SendTimeoutError::Closed(_)) => return Ok(()),

@@ -15,6 +15,7 @@ use super::operators::Operator;
 use super::{BATCHES_AHEAD, Counter, collect, forward, optimize, options_of, received, spawn, start};
 use crate::analyzer::{Collected, analyze_fragment};
 use crate::parser::Relation;
+use crate::printing::Scales;
 use crate::request::Batches;
 use crate::scope::Scope;
 
@@ -50,7 +51,7 @@ async fn run(
         let batches = batches.inspect_ok(|_| {
             before_limit.get().inspect(|rows| scope.progress.set_rows_before_limit(rows.load(Ordering::Relaxed)));
         });
-        forward(batches, &sender, 0, scope.settings.send_timeout).await.map_err(from_datafusion)
+        forward(batches, &sender, &Scales::default(), scope.settings.send_timeout).await.map_err(from_datafusion)
     };
     scope.interruptible(work).await
 }

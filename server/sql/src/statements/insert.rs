@@ -23,11 +23,13 @@ use crate::parser::{
     DefaultKind, Expr, Insert, InsertColumns, InsertSource, InsertTarget, Select, parse_expression_with,
     quote_identifier,
 };
+use crate::progress::Progress;
 use crate::query;
 use crate::request::{AskForBlocks, Input};
 use crate::scope::Scope;
 use crate::{shards, storage};
 use rafthouse_functions::Program;
+use rafthouse_functions::memory::admit_text;
 
 /// Data up to this size takes a few hundred microseconds, too little to hand to another thread.
 const INLINE_DATA_SIZE_MAX: usize = 32 << 10;
@@ -75,10 +77,12 @@ pub async fn read_insert(scope: &Arc<Scope>, insert: Insert, mut body: Body) -> 
                 .spooling_in(scope.engine.temporary_directory.clone());
             match (body.head.slice(offset..), body.rest) {
                 (data, None) if data.len() <= INLINE_DATA_SIZE_MAX && !format.needs_file() => {
-                    read_inline(ingest, decoder, &data)?
+                    read_inline(ingest, decoder, &data, &scope.progress)?
                 }
                 (data, rest) => {
-                    let rows = decode_input(decoder, joined(data, rest), scope.threads());
+                    // Its expressions can make rows of any size from a few bytes.
+                    let payer = (format.name() == "Values").then(|| scope.progress.clone());
+                    let rows = decode_input(decoder, joined(data, rest), scope.threads(), payer);
                     Box::pin(scope.interruptible(read_rows(ingest, rows))).await?
                 }
             }
@@ -153,11 +157,15 @@ fn evaluator(scope: &Arc<Scope>) -> Evaluator {
     let scope = scope.clone();
     Arc::new(move |text| {
         let expr = parse_expression_with(text, Some(scope.settings.parameters()))?;
-        let typed = scope.progress.counting(|| analyze_expression(&expr, &[], &scope.context))?.typed;
+        let typed = analyze_expression(&expr, &[], &scope.context)?.typed;
         let value = match typed.constant {
             Some(value) => value,
             None => Value::from_array(&Program::compile(&typed, &[])?.run(Vec::new(), 1)?, 0),
         };
+        // The value reaches its column as text.
+        if typed.data_type.non_nullable().is_composite() {
+            admit_text(&typed.data_type, &value.to_array(&typed.data_type, 1)?)?;
+        }
         Ok((value, typed.data_type))
     })
 }
@@ -166,10 +174,10 @@ fn joined(first: Bytes, rest: Option<Input>) -> Input {
     stream::iter([Ok(first)]).chain(stream::iter(rest).flatten()).boxed()
 }
 
-fn read_inline(mut ingest: Ingest, mut decoder: Decoder, data: &[u8]) -> Result<Ingest> {
+fn read_inline(mut ingest: Ingest, mut decoder: Decoder, data: &[u8], progress: &Progress) -> Result<Ingest> {
     let chunks = decoder.push(data)?;
     for chunk in chunks.into_iter().chain(decoder.finish()?) {
-        ingest.push(&chunk.decode()?)?;
+        ingest.push(&progress.counting(|| chunk.decode())?)?;
     }
     Ok(ingest)
 }
@@ -188,9 +196,10 @@ async fn read_query(scope: &Arc<Scope>, ingest: Ingest, select: Box<Select>, col
         bail!(NUMBER_OF_COLUMNS_DOESNT_MATCH, "The SELECT has {found} columns, and the INSERT takes {wanted}");
     }
     let conversions = Arc::new(Conversions::new(&result.columns, columns, &scope.context)?);
+    let progress = scope.progress.clone();
     let rows = result.batches.and_then(move |batch| {
-        let conversions = conversions.clone();
-        blocking(move || conversions.run(&batch))
+        let (conversions, progress) = (conversions.clone(), progress.clone());
+        blocking(move || progress.counting(|| conversions.run(&batch)))
     });
     scope.interruptible(read_rows(ingest, rows.boxed())).await
 }

@@ -81,11 +81,12 @@ impl Sinks {
         leases.into_iter().for_each(|lease| drop(scope.hold(lease)));
         let sink = |stop: Stop| {
             let (storage, keeping) = (stop.table.storage()?, keeping(stop.table.definition()?));
-            let writer = match storage.distributed() {
+            let mut writer = match storage.distributed() {
                 Some(shards) if stop.table.id == table.id => shards.begin_insert(scope, &stop.table, retry)?,
                 Some(shards) => shards.begin_insert(scope, &stop.table, retry.of_views())?,
                 None => storage.writer(&scope.settings)?,
             };
+            writer.work_for(&scope.process);
             Ok(Sink { stop, keeping, writer, taken: Size::default(), block: Vec::new(), block_size: Size::default() })
         };
         Ok(Self { all: stops.into_iter().map(sink).collect::<Result<_>>()?, scope: scope.clone() })
@@ -135,8 +136,9 @@ impl Sinks {
             }
             let (translation, target) = (translation.clone(), target.clone());
             (self, filler) = blocking(move || {
-                let sent = translation.run(&batch)?;
-                let filled = filler.fill(target.defaults()?, &sent, self.scope.table_context())?;
+                let sent = self.scope.progress.counting(|| translation.run(&batch))?;
+                let fill = || filler.fill(target.defaults()?, &sent, self.scope.table_context());
+                let filled = self.scope.progress.counting(fill)?;
                 self.all[to].push(&sent, &translation.given, filled).map(|()| (self, filler))
             })
             .await?;

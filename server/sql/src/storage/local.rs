@@ -12,6 +12,7 @@ use rafthouse_types::{Column, Result};
 use super::merge_tree::{Gathered, MergeTree};
 use super::{Blueprint, Change, Defined, Read, Storage, Writer};
 use crate::parser::Optimize;
+use crate::process::Process;
 use crate::scope::Scope;
 use crate::settings::Settings;
 
@@ -74,6 +75,10 @@ struct LocalWriter {
 
 #[async_trait]
 impl Writer for LocalWriter {
+    fn work_for(&mut self, process: &Arc<Process>) {
+        self.rows.process = Some(process.clone());
+    }
+
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         self.rows.push(batch)
     }

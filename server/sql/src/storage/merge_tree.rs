@@ -23,6 +23,7 @@ use crate::analyzer::analyze_expression;
 use crate::catalog::TableId;
 use crate::node::{Node, blocking};
 use crate::parser::{CreateTable, DefaultKind, Expr, Literal, Optimize, Partition, Setting, TtlEffect};
+use crate::process::Process;
 use crate::scope::Scope;
 use crate::settings::Settings;
 
@@ -203,6 +204,8 @@ impl MergeTree {
 /// The rows of one insert. A few stay in memory as they are; more go to a builder, which spills.
 pub struct Gathered {
     pub table: Arc<mergetree::Table>,
+    /// The statement whose end stops the sorting of many rows.
+    pub process: Option<Arc<Process>>,
     few: Vec<Prepared>,
     bytes: u64,
     builder: Option<InsertBuilder>,
@@ -215,6 +218,7 @@ impl Gathered {
     pub fn new(tree: &MergeTree, settings: &Settings) -> Self {
         Self {
             table: tree.table.clone(),
+            process: None,
             few: Vec::new(),
             bytes: 0,
             builder: None,
@@ -256,8 +260,9 @@ impl Gathered {
 
     /// Sorts the rows into one part for each partition. Blocks.
     pub fn into_parts(self) -> Result<Vec<NewPart>> {
+        let process = self.process.filter(|_| self.builder.is_some());
         let mut builder = self.builder.unwrap_or_else(|| self.table.builder());
         self.few.into_iter().try_for_each(|prepared| builder.push(prepared))?;
-        builder.finish()
+        builder.finish_while(&|| process.as_ref().map_or(Ok(()), |process| process.check()))
     }
 }

@@ -48,6 +48,7 @@ pub use self::rowless::replace;
 use crate::analyzer::Prewhere;
 use crate::catalog::TableId;
 use crate::parser::{Expr, Optimize, Sample, TableName};
+use crate::process::Process;
 use crate::scope::Scope;
 use crate::settings::Settings;
 use crate::shards::Distributed;
@@ -179,6 +180,9 @@ pub trait Writer: Send {
     fn commits_without_rows(&self) -> bool {
         false
     }
+
+    /// Names the statement whose time and memory the writer's work takes.
+    fn work_for(&mut self, _process: &Arc<Process>) {}
 
     /// Shows the rows of the next [`Writer::push`] before their defaults. `given` has the table's position for each column.
     fn preview(&mut self, _sent: &Rows, _given: &[usize]) -> Result<()> {

@@ -18,6 +18,7 @@ use super::{Blueprint, Change, Read, Storage, Writer};
 use crate::catalog::TableId;
 use crate::node::until_cancelled;
 use crate::parser::{CreateTable, DefaultKind, Optimize};
+use crate::process::Process;
 use crate::scope::Scope;
 use crate::settings::Settings;
 use crate::statements::order;
@@ -155,6 +156,10 @@ struct ReplicaWriter {
 
 #[async_trait]
 impl Writer for ReplicaWriter {
+    fn work_for(&mut self, process: &Arc<Process>) {
+        self.rows.process = Some(process.clone());
+    }
+
     fn deduplicates(&self) -> bool {
         true
     }

@@ -153,6 +153,11 @@ pub(super) enum DateTimeOutput {
 }
 
 impl FormatSettings {
+    /// The longest text that a format writes for NULL at a user's wish.
+    pub fn null_bytes(&self) -> usize {
+        self.format_csv_null_representation.len().max(self.format_tsv_null_representation.len())
+    }
+
     /// Each setting's name, type, value and default.
     pub fn describe(&self) -> Vec<(&'static str, &'static str, String, String)> {
         let describe = |(&name, &(held_in, default)): (&&'static str, &(&str, &str))| {

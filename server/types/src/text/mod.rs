@@ -9,6 +9,7 @@ mod escape;
 mod identifiers;
 mod moment;
 mod number;
+mod size;
 #[cfg(test)]
 mod tests;
 
@@ -25,6 +26,7 @@ pub use number::{
     Float, parse_bool, parse_finite_float, parse_float, parse_integer, parse_wide_integer, write_bool, write_float,
     write_integer,
 };
+pub use size::{name_bytes, text_bytes};
 
 use crate::{Code, DataType, Error, TimeZone, Value};
 

@@ -79,6 +79,7 @@ pub fn register(family: &mut Family) {
         let (data_type, settings) = (call.type_of(0).clone(), FormatSettings::new(call.context.time_zone));
         call.returns(DataType::String, move |input| {
             let values = input.arg(0);
+            crate::memory::admit_text(&data_type, &values.0)?;
             let write = json_writer(&data_type, &values.0, &settings);
             input.write_rows(|row, out| {
                 write(out, values.index(row));

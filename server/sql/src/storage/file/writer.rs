@@ -17,6 +17,9 @@ use rafthouse_types::{Result, bail};
 use tempfile::NamedTempFile;
 
 use super::{Files, folder::Folder, glob};
+use crate::printing::Scales;
+use crate::process::Process;
+use crate::progress::Progress;
 use crate::scope::Scope;
 use crate::settings::Settings;
 use crate::storage::Writer;
@@ -30,6 +33,8 @@ pub struct FileWriter {
     format: Format,
     replaces: bool,
     encoder: Encoder,
+    scales: Scales,
+    progress: Arc<Progress>,
     bytes: Vec<u8>,
     rows: NamedTempFile,
 }
@@ -49,6 +54,8 @@ impl FileWriter {
             format: files.format,
             replaces: settings.engine_file_truncate_on_insert,
             encoder: Encoder::new(files.format, &files.columns, &settings.format)?,
+            scales: Scales::new(&files.columns, &settings.format),
+            progress: Arc::default(),
             bytes: Vec::new(),
             rows: NamedTempFile::new_in(&files.temporary_directory)?,
         })
@@ -96,7 +103,12 @@ impl Writer for FileWriter {
         true
     }
 
+    fn work_for(&mut self, process: &Arc<Process>) {
+        self.progress = process.progress.clone();
+    }
+
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.progress.counting(|| self.scales.admit(self.format, batch))?;
         self.encoder.write(batch, &mut self.bytes)?;
         self.rows.write_all(&self.bytes)?;
         self.bytes.clear();

@@ -21,6 +21,10 @@ use crate::{
     uuid,
 };
 
+/// What the names of Enum values may take as text: so many bytes, and so many more for each byte of the values.
+const NAME_BYTES_MAX: usize = 256 << 20;
+const NAME_GROWTH_MAX: usize = 64;
+
 /// The column in the type `to`, and the rows whose NULL has become that type's default. The array may have NULLs
 /// even if its type has none, as a list from Parquet does.
 pub(super) fn convert(
@@ -76,7 +80,7 @@ fn convert_values(array: &ArrayRef, from: &DataType, to: &DataType, settings: &F
         (FixedString(16), Uuid) => Ok(to_uuids(array.as_binary_view())),
         (String | FixedString(_), _) => parse_texts(array.as_binary_view(), to, settings),
         (_, String) | (Enum(_), Enum(_) | FixedString(_)) | (Ipv4, Ipv6) => {
-            parse_texts(&texts(array, from, settings), to, settings)
+            parse_texts(&texts(array, from, settings)?, to, settings)
         }
         (Float32 | Float64, _) if to.is_float() => convert_floats(array, from, to, settings),
         (Float32 | Float64, _) if Unit::of(to).is_some() => convert_from_floats(array, from, to, settings),
@@ -127,14 +131,23 @@ pub fn to_uuids(bytes: &BinaryViewArray) -> ArrayRef {
     Arc::new(BinaryViewArray::from_iter_values(held))
 }
 
-fn texts(array: &ArrayRef, from: &DataType, settings: &FormatSettings) -> BinaryViewArray {
+fn texts(array: &ArrayRef, from: &DataType, settings: &FormatSettings) -> Result<BinaryViewArray> {
+    // A byte of the input may stand for a name of any length.
+    let (names, allowed) =
+        (text::name_bytes(from, array), NAME_BYTES_MAX + NAME_GROWTH_MAX * nested::value_bytes(array));
+    if names > allowed {
+        bail!(
+            TOO_LARGE_STRING_SIZE,
+            "The names in one block of a column would take {names} bytes, of {allowed} at most"
+        );
+    }
     let (write, mut text) = (text::plain_writer(from, array, settings.time_zone), Vec::new());
     let mut texts = BinaryViewBuilder::with_capacity(array.len());
     for row in 0..array.len() {
         text.clear();
         texts.append_option(array.is_valid(row).then(|| write(&mut text, row)).map(|()| &text));
     }
-    texts.finish()
+    Ok(texts.finish())
 }
 
 /// A Float32 takes the nearest value, as it does from text.
@@ -222,7 +235,7 @@ fn convert_integers(array: &ArrayRef, from: &DataType, to: &DataType, settings: 
     if to.is_float() && own_scale > 0 {
         let decimals = DataType::Decimal { precision: 38, scale: own_scale };
         let array = with_nulls(&from_integers(&decimals, &numbers), array.nulls().cloned())?;
-        return parse_texts(&texts(&array, &decimals, settings), to, settings);
+        return parse_texts(&texts(&array, &decimals, settings)?, to, settings);
     }
     if to.is_float() {
         let is_single = *to == DataType::Float32;
