@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import dataclass
 
-from tests.differential.left_out import without_simple_aggregates
 from tests.differential.queries import ORDERED
 from tests.differential.tree import Node
 from tests.harness.errors import QueryError
@@ -30,12 +29,13 @@ class Difference:
 def difference(query: Node, ours: Answer, theirs: Answer) -> Difference | None:
     if isinstance(ours, QueryError) or isinstance(theirs, QueryError):
         if isinstance(ours, QueryError) and isinstance(theirs, QueryError):
-            return None
+            what = f"one fails with {ours.name}, the other with {theirs.name}"
+            return None if ours.code == theirs.code else Difference(what, _shown(ours), _shown(theirs))
         failure = ours if isinstance(ours, QueryError) else theirs
         assert isinstance(failure, QueryError)
         return Difference(f"one fails with {failure.name}", _shown(ours), _shown(theirs))
     for line, what in ((1, "types"), (0, "names")):
-        if without_simple_aggregates(ours[line]) != without_simple_aggregates(theirs[line]):
+        if ours[line] != theirs[line]:
             return Difference(what, _shown(ours[line : line + 1]), _shown(theirs[line : line + 1]))
     tolerances = [_tolerance(query, data_type) for data_type in theirs[1].split(b"\t")]
     our_rows, their_rows = (_in_order(query, answer[2:]) for answer in (ours, theirs))

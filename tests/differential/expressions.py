@@ -17,7 +17,7 @@ SCALARS = [kind for kind in ITEMS if kind not in ("pair", "[int]")]
 VALUES = [*ITEMS, "cond", "bytes", "fixed", "ip4", "ip6", "enum", "map", "[str]", "[float]", "[pair]", "[date]"]
 
 _CHOICE = re.compile(r"\{([^{}]*\|[^{}]*)\}")
-_HOLE = re.compile(r"<([\w\[\],]+(?:->[\w\[\]]+)?|=\w+)>")
+_HOLE = re.compile(r"<([\w\[\],]+(?:->[\w\[\]]+)?|[=~]\w+)>")
 _COLUMN = re.compile(rf"'[^']*'|\b(id|{'|'.join(column.name for column in COLUMNS)})\b")
 _LITERAL_TYPES = re.compile(r"U?Int\d+|Float64|String|Bool|Array\((U?Int\d+|String)\)")
 
@@ -106,6 +106,8 @@ class Expressions:
     def _fill(self, hole: str, scope: Scope, depth: int) -> Node:
         if hole.startswith("="):
             return self.make(hole[1:], Scope(), 0)
+        if hole.startswith("~"):
+            return self.make(hole[1:], replace(scope, may_fail=False), depth)
         if "->" not in hole:
             return self.make(hole, scope, depth)
         kinds, result = hole.split("->")

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from tests.differential import tables
 from tests.differential.compare import Answer, Difference, difference
-from tests.differential.left_out import reason_to_leave_out
+from tests.differential.left_out import Case
 from tests.differential.queries import query_of
 from tests.differential.tree import Node, shrink
 from tests.harness.errors import QueryError
@@ -14,7 +15,7 @@ from tests.harness.http import HttpClient
 from tests.harness.reference import Reference
 
 DATABASE = "generated"
-ANSWERED_ALIKE, FAILED_IN_BOTH = "answered alike", "failed in both"
+ANSWERED_ALIKE, FAILED_ALIKE = "answered alike", "failed alike"
 
 Execute = Callable[[str], bytes]
 
@@ -34,9 +35,9 @@ def load_clickhouse(reference: Reference) -> Execute:
     return reference.query
 
 
-def answer(execute: Execute, query: Node, settings: str = "") -> Answer:
+def answer(execute: Execute, query: Node | str) -> Answer:
     try:
-        return execute(f"{query} FORMAT TabSeparatedWithNamesAndTypes{settings}").split(b"\n")[:-1]
+        return execute(f"{query} FORMAT TabSeparatedWithNamesAndTypes").split(b"\n")[:-1]
     except QueryError as error:
         return error
 
@@ -54,7 +55,7 @@ class Finding:
 
 @dataclass
 class Outcome:
-    # How many cases had each verdict: alike, failed in both, or a reason to leave the case out.
+    # How many cases had each verdict: answered alike, failed alike, or a reason to leave the case out.
     verdicts: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
 
@@ -83,13 +84,9 @@ class Systems:
         ours, theirs = answer(self.ours, query), answer(self.theirs, query)
         found = difference(query, ours, theirs)
         if found is None:
-            return FAILED_IN_BOTH if isinstance(ours, QueryError) else ANSWERED_ALIKE
-        errors = [side if isinstance(side, QueryError) else None for side in (ours, theirs)]
-
-        def fails_with(setting: str) -> bool:
-            return isinstance(answer(self.theirs, query, f" SETTINGS {setting}"), QueryError)
-
-        return reason_to_leave_out(str(query), errors[0], errors[1], fails_with) or found
+            return FAILED_ALIKE if isinstance(ours, QueryError) else ANSWERED_ALIKE
+        case = Case(query, ours, theirs, partial(answer, self.ours), partial(answer, self.theirs))
+        return case.reason_to_leave_out() or found
 
     def _cut_down(self, finding: Finding) -> Finding:
         def still_differs(query: Node) -> bool:

@@ -44,9 +44,10 @@ def test_a_planted_difference_is_found_and_cut_down(systems, written, planted, w
     faulty = Systems(lambda sql: systems.ours(sql.replace(written, planted)), systems.theirs)
     seeds = (seed for seed in range(1000) if written in str(query_of(seed)))
     findings = (finding for seed in seeds for finding in faulty.play([seed]).findings)
-    finding = next(finding for finding in findings if finding.difference.what == what)
+    # Some queries are as small as they can be from the start.
+    cut_down = (finding for finding in findings if len(str(finding.query)) < len(str(query_of(finding.seed))))
+    finding = next(finding for finding in cut_down if finding.difference.what == what)
     assert written in str(finding.query)
-    assert len(str(finding.query)) < len(str(query_of(finding.seed)))
     assert str(finding).startswith(f"seed {finding.seed}, {what}: ")
 
 

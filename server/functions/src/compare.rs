@@ -21,7 +21,7 @@ use crate::{
     input::{Arg, Numbers, all},
     moment::nominal_nanoseconds,
     number::{self, Number, range, width},
-    parameter::{is_day, is_day_or_time, is_numeric, is_text, is_time, zone_of},
+    parameter::{is_day, is_day_or_time, is_numeric, is_text, is_time, zone_between},
 };
 
 /// Compares a row of one array with a row of another.
@@ -130,7 +130,7 @@ impl Comparator {
         let scale = scale_of(types[0]).max(scale_of(types[1]));
         let time = types.into_iter().find(|t| is_time(t));
         let side = |own: &DataType| match time {
-            Some(time) if is_day(own) => Side::Midnight(zone_of(time).unwrap_or(zone), power(scale)),
+            Some(time) if is_day(own) => Side::Midnight(zone_between(own, time).unwrap_or(zone), power(scale)),
             _ => Side::Times(power(scale - scale_of(own))),
         };
         Self::of_integers(types, types.map(side))

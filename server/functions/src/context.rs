@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rafthouse_types::TimeZone;
+use rafthouse_types::{DataType, TimeZone};
 
 /// The surroundings of one statement.
 #[derive(Debug, Clone, Default)]
@@ -22,4 +22,13 @@ pub struct Context {
     pub macros: BTreeMap<String, String>,
     /// The ClickHouse version that we are compatible with. Clients choose features by it.
     pub version: String,
+    /// Whether a named Tuple is shown on one line.
+    pub plain_type_names: bool,
+}
+
+impl Context {
+    /// As `toTypeName` and DESCRIBE show it.
+    pub fn type_name(&self, data_type: &DataType) -> String {
+        if self.plain_type_names { data_type.to_string() } else { data_type.pretty_name() }
+    }
 }

@@ -75,6 +75,14 @@ pub fn zone_of(data_type: &DataType) -> Option<TimeZone> {
     }
 }
 
+/// The zone in which a day meets a time, if a type names it. A Date32 and a DateTime meet in a type that names none.
+pub fn zone_between(a: &DataType, b: &DataType) -> Option<TimeZone> {
+    match [a, b].map(DataType::non_nullable) {
+        [DataType::Date32, DataType::DateTime(_)] | [DataType::DateTime(_), DataType::Date32] => None,
+        _ => zone_of(a).or(zone_of(b)),
+    }
+}
+
 impl Parameter {
     /// `accepts` sees a type without its `Nullable`. A bare NULL is always accepted.
     pub const fn new(name: &'static str, expected: &'static str, accepts: fn(&DataType) -> bool) -> Self {

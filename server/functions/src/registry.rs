@@ -8,9 +8,11 @@ use rafthouse_types::{DataType, Result, Value, bail};
 use crate::{
     Context, Typed, aggregate,
     call::Call,
+    labels,
     parameter::{self, Parameter},
     scalar,
-    supertype::low_cardinality,
+    supertype::{computed, low_cardinality},
+    udf::refusal_in,
 };
 
 pub type Resolver = Box<dyn Fn(Call) -> Result<Typed> + Send + Sync>;
@@ -197,6 +199,30 @@ pub fn resolve_scalar(name: &str, args: Vec<Typed>, context: &Context) -> Result
     let function =
         scalar::for_collections(&function.name, &args).and_then(|name| SCALARS.find(name)).unwrap_or(function);
     parameter::check(&function.name, &function.parameters, &args)?;
+    let mut refusal = None;
+    if function.may_drop_arguments(&args) {
+        refusal = args.iter().find_map(|arg| refusal_in(&arg.expr).transpose()).transpose()?;
+    }
+    let result = resolve_checked(function, args, context)?;
+    match refusal {
+        Some(refusal) => Call::new(&function.name, Vec::new(), context).volatile().refused(result.data_type, refusal),
+        None => Ok(result),
+    }
+}
+
+impl Function<Resolver> {
+    /// Whether the call may fold to an expression without some argument that ClickHouse still looks at. There, only a
+    /// lone condition that is a constant number takes a branch away.
+    fn may_drop_arguments(&self, args: &[Typed]) -> bool {
+        match &*self.name {
+            "if" | "multiIf" => args.len() > 3 || args[0].truth().is_none(),
+            "coalesce" | "ifNull" | "caseWithExpression" => true,
+            _ => false,
+        }
+    }
+}
+
+fn resolve_checked(function: &Function<Resolver>, args: Vec<Typed>, context: &Context) -> Result<Typed> {
     if !function.sees_nulls && args.iter().any(Typed::is_null_literal) {
         return Ok(Typed::literal(Value::Null));
     }
@@ -205,7 +231,12 @@ pub fn resolve_scalar(name: &str, args: Vec<Typed>, context: &Context) -> Result
         call.propagates_nulls = !function.sees_nulls;
         (function.resolve)(call)
     };
-    if function.sees_wrappers { resolve(args) } else { without_wrappers(args, resolve) }
+    let labelled = args.iter().any(|arg| labels::has_label(&arg.data_type)).then(|| args.clone());
+    let mut result = if function.sees_wrappers { resolve(args) } else { without_wrappers(args, resolve) }?;
+    if let Some(args) = labelled {
+        result.data_type = labels::of_call(&function.name, &args, result.data_type);
+    }
+    Ok(computed(&function.name, result))
 }
 
 /// Resolves a call on plain arguments. As in ClickHouse, the result is LowCardinality if an argument is, and at most

@@ -8,6 +8,7 @@ use crate::{
     call::Call,
     cast,
     decimal::{self, MAX_PRECISION, precision_of_width, scale_of},
+    labels,
     number::{integer, width},
     parameter::{is_day_or_time, is_text},
 };
@@ -17,7 +18,7 @@ const LAST_WHOLE_DAY: u16 = 49_709;
 
 /// The type of `if`'s branches or of a UNION's columns. Fails where a value could be lost, as for Int64 and Float64.
 pub fn common_supertype(types: &[DataType]) -> Result<DataType> {
-    supertype(&types.iter().collect::<Vec<_>>()).ok_or_else(|| {
+    supertype(&types.iter().collect::<Vec<_>>()).map(|found| labels::keep(found, types)).ok_or_else(|| {
         let names: Vec<_> = types.iter().map(DataType::to_string).collect();
         error!(NO_COMMON_TYPE, "There is no supertype for types {}", names.join(", "))
     })
@@ -156,15 +157,32 @@ fn number_supertype(types: &[&DataType]) -> Option<DataType> {
     }
 }
 
-/// Casts values to their supertype, which it also returns. A value that was not Nullable stays so.
-pub fn unify(values: Vec<Typed>, context: &Context) -> Result<(Vec<Typed>, DataType)> {
-    let types: Vec<_> = values.iter().map(|value| value.data_type.clone()).collect();
-    let supertype = common_supertype(&types).or_else(|_| {
+/// [`common_supertype`], but a large literal may be signed.
+pub fn type_of_values(values: &[Typed]) -> Result<DataType> {
+    let mut types: Vec<_> = values.iter().map(|value| value.data_type.clone()).collect();
+    common_supertype(&types).or_else(|_| {
         let known: Vec<_> = values.iter().map(|value| known_parts(&value.expr)).collect();
-        let mut types = types.clone();
         sign_large_literals(types.iter_mut().zip(&known).map(|(own, known)| (own, vec![known])).collect());
         common_supertype(&types)
-    })?;
+    })
+}
+
+/// Keeps a constant that a function has computed from passing for a large literal, unless the function only chose it.
+pub fn computed(function: &str, mut result: Typed) -> Typed {
+    const CHOOSING: &str = "if multiIf caseWithExpression coalesce ifNull nullIf toNullable assumeNotNull identity \
+        arrayElement tupleElement toLowCardinality round roundBankers floor ceil trunc";
+    if matches!(result.constant, Some(Value::UInt(number)) if number > u32::MAX.into())
+        && matches!(result.expr, Expr::Literal(..))
+        && !CHOOSING.split(' ').any(|name| name == function)
+    {
+        result.expr = result.expr.alias("computed");
+    }
+    result
+}
+
+/// Casts values to their supertype, which it also returns. A value that was not Nullable stays so.
+pub fn unify(values: Vec<Typed>, context: &Context) -> Result<(Vec<Typed>, DataType)> {
+    let supertype = type_of_values(&values)?;
     let values = values.into_iter().map(|mut value| {
         if *value.data_type.non_nullable() == DataType::Date
             && matches!(supertype.non_nullable(), DataType::DateTime(_))

@@ -91,13 +91,17 @@ pub fn may_fail(expr: &Expr) -> bool {
 
 /// Fails if an expression that is about to be compiled has a call that must not be computed.
 pub fn check_computable(expr: &Expr) -> Result<()> {
+    refusal_in(expr)?.map_or(Ok(()), |refusal| Err(refusal()))
+}
+
+pub fn refusal_in(expr: &Expr) -> Result<Option<fn() -> Error>> {
     let mut refusal = None;
     let is_refused = |node: &Expr| {
         refusal = Udf::of(node).and_then(|udf| udf.refusal);
         Ok(refusal.is_some())
     };
     expr.exists(is_refused).map_err(from_datafusion)?;
-    refusal.map_or(Ok(()), |refusal| Err(refusal()))
+    Ok(refusal)
 }
 
 /// A second copy of an expression, for a function that needs it in two places.

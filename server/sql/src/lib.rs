@@ -28,7 +28,7 @@ mod system;
 
 pub use engine::Engine;
 pub use node::{CLICKHOUSE_VERSION, USER};
-pub use parser::quote_identifier;
+pub use parser::{KEYWORDS, quote_identifier};
 pub use process::{Tally, without_panic};
 pub use progress::{Counts, Progress};
 pub use query::STACK_SIZE;

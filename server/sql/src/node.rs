@@ -75,6 +75,7 @@ impl Node {
     pub fn context(&self, database: &str) -> Result<Context> {
         let now_ms = SystemClock.now_ms();
         Ok(Context {
+            plain_type_names: false,
             time_zone: TimeZone::parse(&self.cluster.time_zone())?,
             now: (now_ms / 1000) as u32,
             nanosecond: (now_ms % 1000) as u32 * 1_000_000,

@@ -23,7 +23,7 @@ pub struct Scope {
     pub session: Arc<Session>,
     pub settings: Settings,
     pub context: Context,
-    /// Present if `session_timezone` makes it differ from `context`.
+    /// Present if the settings make it differ from `context`.
     table_context: Option<Context>,
     pub progress: Arc<Progress>,
     /// For `EXPLAIN indexes = 1`: what each read so far has chosen.
@@ -44,7 +44,8 @@ impl Scope {
         mut context: Context,
     ) -> Arc<Self> {
         let zone = settings.session_timezone.filter(|zone| *zone != context.time_zone);
-        let table_context = zone.map(|_| context.clone());
+        let table_context = (zone.is_some() || !settings.print_pretty_type_names).then(|| context.clone());
+        context.plain_type_names = !settings.print_pretty_type_names;
         context.time_zone = zone.unwrap_or(context.time_zone);
         Arc::new(Self {
             engine: engine.clone(),

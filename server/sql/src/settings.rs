@@ -142,6 +142,8 @@ settings! {
     http_headers_progress_interval_ms: Milliseconds = Duration::from_millis(100);
     /// `'LZ4'`, `'ZSTD'` or `'NONE'`, for a client that asks for compressed blocks.
     network_compression_method: Compression = Method::Lz4;
+    /// Whether DESCRIBE and `toTypeName` show each element of a named Tuple on a line of its own.
+    print_pretty_type_names: Flag = true;
     /// Whether the statement goes into `system.query_log`.
     log_queries: Flag = true;
     /// A text for `system.query_log`.

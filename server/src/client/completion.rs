@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use arrow::array::AsArray;
 use rafthouse_protocol::Block;
-use rafthouse_sql::{ClientState, quote_identifier};
+use rafthouse_sql::{ClientState, KEYWORDS, quote_identifier};
 use rafthouse_types::{Result, error};
 use rustyline::completion::{Completer, extract_word};
 use rustyline::highlight::Highlighter;
@@ -22,13 +22,6 @@ use crate::terminal::printable;
 
 /// The prompt takes no keys meanwhile.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
-
-const KEYWORDS: &str = "ALIAS ALL AND ANTI ANY ARRAY AS ASC ASOF BETWEEN BY CASE CAST CLUSTER CODEC COLUMNS COMMENT \
-    CREATE CROSS CUBE DATABASE DATABASES DEFAULT DESC DESCRIBE DISTINCT DROP ELSE END ENGINE EXCEPT EXCHANGE EXISTS \
-    EXPLAIN FILL FINAL FIRST FORMAT FROM FULL FUNCTION GROUP HAVING IF ILIKE IN INFILE INNER INSERT INTERSECT INTERVAL \
-    INTO IS JOIN KEY KILL LAST LEFT LIKE LIMIT MATERIALIZED NOT NULL NULLS OFFSET ON OPTIMIZE OR ORDER OUTER OVER \
-    PARTITION PREWHERE PRIMARY PROCESSLIST QUERY RENAME REPLACE REPLICA RIGHT ROLLUP SELECT SEMI SET SETTINGS SHOW \
-    SYNC SYSTEM TABLE TABLES TEMPORARY THEN TO TOTALS TRUNCATE UNION USE USING VALUES VIEW WHEN WHERE WINDOW WITH";
 
 /// The system tables whose column `name` holds words of the language.
 const VOCABULARY: &[&str] =

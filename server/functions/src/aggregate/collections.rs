@@ -12,12 +12,12 @@ use super::{
     distinct::ItemSet,
     each::Algorithm,
     encoding::{Encoded, Items, lists},
-    layers,
+    histogram, layers, least,
     states::Form,
 };
 use crate::{
     input::check_length,
-    parameter::{ANY, Parameter},
+    parameter::{ANY, NUMBER, Parameter},
 };
 
 pub fn register(family: &mut Family) {
@@ -39,6 +39,16 @@ pub fn register(family: &mut Family) {
             Ok(set.plan(DataType::array(item)))
         })
         .takes("[(limit)]");
+    let summary = "An array of the `limit` least values, in order. Has no `State`";
+    family
+        .define("groupArraySorted", &[ANY], summary, |call| match call.parameters {
+            [] => bail!(BAD_ARGUMENTS, "Function groupArraySorted needs a limit, as in groupArraySorted(10)(x)"),
+            _ => Ok(least::plan(call, limit(call, 0)?)),
+        })
+        .takes("(limit)");
+    let summary = "Up to `bins` tuples of a lower end, an upper end and a height. They depend on the order of the rows. \
+                   Has no `State`";
+    family.define("histogram", &[NUMBER], summary, histogram::plan).takes("(bins)");
     let text = Parameter::new("x", "a string or a number", |t| {
         matches!(t, DataType::String | DataType::Enum(_) | DataType::Uuid | DataType::Date)
             || t.is_number()
@@ -47,7 +57,7 @@ pub fn register(family: &mut Family) {
     family
         .define("groupConcat", &[text], "The values as text, joined. Has no `State`", concatenation)
         .takes("[(separator, [limit])]")
-        .sql_aliases(&["group_concat"]);
+        .sql_aliases(&["group_concat", "string_agg"]);
 }
 
 /// The optional last parameter.

@@ -51,8 +51,12 @@ impl Aggregate {
         Self { stored: true, ..self }
     }
 
+    pub fn last_combinator(&self) -> Option<Combinator> {
+        self.combinators.last().copied()
+    }
+
     /// The function without its last combinator.
-    fn inner(&self) -> Self {
+    pub fn inner(&self) -> Self {
         let mut inner = self.clone();
         inner.combinators.pop();
         inner

@@ -13,8 +13,11 @@ mod extremes;
 mod flagged;
 mod frames;
 mod funnel;
+mod histogram;
 mod kept;
+mod labels;
 mod layers;
+mod least;
 mod maps;
 mod moments;
 mod per_key;
@@ -42,6 +45,7 @@ use rafthouse_types::{
 use self::{combinators::Aggregate, states::Plan, udaf::Udaf};
 pub use self::{
     kept::{value_bytes, value_size},
+    labels::labels_within_row,
     reduce::register as register_scalars,
     stored::{ColumnFunction, RunningGroups, StateMerger, check_aggregate_type},
     window::{WINDOWS, is_window_only, resolve_window},
@@ -147,20 +151,16 @@ pub fn resolve_aggregate(name: &str, parameters: Vec<Typed>, args: Vec<Typed>, _
 
 /// Plans a call, and lets `call` make an expression of it, under a name that identifies the plan.
 fn bind(function: &Aggregate, args: Vec<Typed>, call: impl FnOnce(&str, Plan, Vec<Expr>) -> Expr) -> Result<Typed> {
-    let plan = function.plan(&args.iter().map(|arg| arg.data_type.clone()).collect::<Vec<_>>())?;
+    let given: Vec<_> = args.iter().map(|arg| arg.data_type.clone()).collect();
+    let plan = function.plan(&given)?;
     let values = args.len() - usize::from(function.is_conditional());
     if args[..values].iter().any(Typed::is_null_literal) {
         let of_nothing =
             if is_never_null(function.base_name()) && !plan.result.is_nullable() { 0u64.into() } else { Value::Null };
         return Typed::constant(of_nothing, plan.result);
     }
-    let (name, result) =
-        (format!("{}{:?}[{}]", function.name(), function.parameters, types(&args)), plan.result.clone());
-    let picks = matches!(function.base_name(), "min" | "max" | "any" | "anyLast" | "argMin" | "argMax");
-    let result = match args.first().map(|arg| &arg.data_type) {
-        Some(simple @ DataType::SimpleAggregateFunction { inner, .. }) if picks && **inner == result => simple.clone(),
-        _ => result,
-    };
+    let name = format!("{}{:?}[{}]", function.name(), function.parameters, types(&args));
+    let result = function.labelled(&given, plan.result.clone());
     // A condition stays Boolean, as its comparison made it.
     let expr = |(index, arg): (usize, Typed)| if index < values { Ok(arg.expr) } else { arg.into_predicate() };
     let mut exprs: Vec<_> = args.into_iter().enumerate().map(expr).collect::<Result<_>>()?;

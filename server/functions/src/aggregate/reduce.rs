@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use rafthouse_types::{DataType, Result, bail, state_layout::mapped_arrays};
 
 use super::{
-    layers,
+    Aggregate, layers,
     states::Plan,
     stored::{by_row, merger, parse_function},
 };
@@ -26,8 +26,9 @@ pub fn register(family: &mut Family) {
     family.add("initializeAggregation", &[function, ANY, ANY.repeated()], summary, initialize).sees_nulls();
     family.add("finalizeAggregation", &[state], "The result that a state stands for", |call| {
         let DataType::AggregateFunction(signature) = call.type_of(0) else { return Err(call.illegal_types()) };
-        let plan = merger(signature)?;
-        run(call, plan, 0)
+        let (plan, function) = (merger(signature)?, Aggregate::find(&signature.name, &signature.parameters)?);
+        let data_type = function.labelled(&signature.arguments, plan.result.clone());
+        Ok(Typed { data_type, ..run(call, plan, 0)? })
     });
 }
 

@@ -48,6 +48,9 @@ fn cases() -> Vec<Case> {
         let arity = if function.name.ends_with("Map") { 2 } else { required.max(1) };
         let parameters = match function.resolve.parameters {
             "(level, ...)" => vec![0.25.into(), 0.5.into()],
+            "(limit)" => vec![3u8.into()],
+            // Enough that none are joined, which depends on the order.
+            "(bins)" => vec![250u8.into()],
             _ if function.name == "windowFunnel" => vec![1u8.into()],
             _ => Vec::new(),
         };

@@ -25,7 +25,7 @@ use crate::{
     call::types,
     cast, common_supertype,
     copying::interleave,
-    number,
+    labels, number,
     parameter::{self, ANY, Parameter},
     registry::{Family, Registry},
     to_datafusion,
@@ -99,6 +99,7 @@ pub fn resolve_window(name: &str, parameters: &[Value], args: Vec<Typed>, contex
         (Kind::Shifted { .. }, 4..) => bail!(TOO_MANY_ARGUMENTS_FOR_FUNCTION, "Function {name} takes three arguments"),
         _ => parameter::check(name, &function.parameters, &args)?,
     }
+    let given: Vec<_> = args.iter().step_by(2).map(|arg| arg.data_type.clone()).collect();
     let (args, result) = match kind {
         Kind::Shifted { .. } | Kind::Nth => with_offset_and_default(name, args, context)?,
         Kind::Tile
@@ -111,7 +112,7 @@ pub fn resolve_window(name: &str, parameters: &[Value], args: Vec<Typed>, contex
     };
     let name = format!("{name}[{}]", types(&args));
     let call = Udwf::call(&name, result.clone(), Work::Own(kind), args.into_iter().map(|arg| arg.expr).collect());
-    Ok(Typed::new(call, result))
+    Ok(Typed::new(call, labels::keep(result, &given)))
 }
 
 /// All three arguments, with the value and the default of one type.

@@ -107,11 +107,14 @@ fn binary(mut call: Call, operation: Operation, resolve: fn(Call) -> Result<Type
     if !a.is_float() && !b.is_float() {
         return decimal_arithmetic::resolve(call, operation);
     }
-    let is_narrow = matches!(operation, Operation::IntDiv { .. }) && a.is_decimal() && width(a) == 4;
+    let quotient_width = (matches!(operation, Operation::IntDiv { .. }) && a.is_decimal()).then(|| width(a));
+    if quotient_width == Some(16) {
+        return Err(decimal_arithmetic::wide_quotient(&call));
+    }
     call.floats(0)?;
     call.floats(1)?;
     let (context, result) = (call.context, resolve(call)?);
-    if is_narrow {
+    if quotient_width == Some(4) {
         cast(result.clone(), &DataType::Int32.nullable_if(result.data_type.is_nullable()), context)
     } else {
         Ok(result)
@@ -328,11 +331,14 @@ fn positive_modulo(call: Call) -> Result<Typed> {
             }))
         });
     }
-    let (result, safe) =
-        (integer(false, width(call.type_of(1))), call.constant(1).and_then(Value::as_integer).is_some_and(|b| b != 0));
-    narrowed(call.may_fail(!safe), result, |input| {
+    let (result, least) = (integer(false, width(call.type_of(1))), *crate::number::range(call.type_of(1)).start());
+    let safe = call.constant(1).and_then(Value::as_integer).is_some_and(|b| b != 0 && b != least);
+    narrowed(call.may_fail(!safe), result, move |input| {
         let (a, b) = (input.arg(0).numbers::<i128>(), input.arg(1).numbers::<i128>());
         input.try_map_rows(|row| match a.at(row).checked_rem_euclid(b.at(row)) {
+            Some(1..) if a.at(row) < 0 && b.at(row) == least => {
+                bail!(ILLEGAL_DIVISION, "Division by the most negative number")
+            }
             Some(rest) => Ok(rest as u64),
             None => bail!(ILLEGAL_DIVISION, "Division by zero"),
         })

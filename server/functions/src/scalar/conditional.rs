@@ -34,7 +34,7 @@ use crate::{
 pub fn register(family: &mut Family) {
     let (then, otherwise) = (ANY.named("then"), ANY.named("else"));
     let summary = "`condition ? then : else`. NULL counts as false, and the branch not taken raises no error";
-    family.add("if", &[CONDITION, then, otherwise], summary, if_else).sees_nulls().sees_wrappers().any_case();
+    family.add("if", &[CONDITION, then, otherwise], summary, multi_if).sees_nulls().sees_wrappers().any_case();
     let summary = "`CASE WHEN condition THEN then ... ELSE else END`";
     family
         .add("multiIf", &[CONDITION, then, otherwise, ANY.repeated()], summary, multi_if)
@@ -84,11 +84,6 @@ fn lazy_case(operand: Option<Expr>, whens: Vec<Expr>, mut branches: Vec<Typed>, 
     Typed::new(Expr::Case(Case::new(operand.map(Box::new), pairs.collect(), otherwise)), result)
 }
 
-fn if_else(mut call: Call) -> Result<Typed> {
-    keep_padding(&mut call.args[1..]);
-    multi_if(call)
-}
-
 /// Beside a string of another type, a FixedString becomes a String with its zero bytes, which a cast would drop.
 fn keep_padding(branches: &mut [Typed]) {
     let types = || branches.iter().map(|branch| branch.data_type.non_nullable());
@@ -107,8 +102,14 @@ pub fn among_constants(choice: Typed, all_constant: bool) -> Typed {
 
 fn multi_if(mut call: Call) -> Result<Typed> {
     call.args.iter_mut().for_each(|arg| arg.data_type = arg.data_type.plain());
-    let branches = || call.args.iter().skip(1).step_by(2).chain(call.args.last()).map(|branch| &branch.constant);
-    let is_choice = branches().all(Option::is_some) && branches().any(|value| *value != call.args[1].constant);
+    let branches = || call.args.iter().skip(1).step_by(2).chain(call.args.last());
+    let is_string = |branch: &Typed| matches!(branch.data_type.non_nullable(), DataType::String | DataType::Nothing);
+    let is_choice = branches().all(|branch| branch.constant.is_some() && is_string(branch))
+        && branches().any(|branch| branch.constant != call.args[1].constant);
+    // ClickHouse makes an `if` of a lone condition that it has not folded.
+    if call.name == "if" || (call.args.len() == 3 && !call.all_constant()) {
+        keep_padding(&mut call.args[1..]);
+    }
     Ok(among_constants(choose_branch(call)?, is_choice))
 }
 

@@ -10,7 +10,7 @@ use crate::{
     convert::{ipv4_as_ipv6, parsing, without_padding},
     decimal::{is_scaled, power, rescale, scale_of},
     moment::{nominal_nanoseconds, showable},
-    parameter::{is_day, is_text, is_time, zone_of},
+    parameter::{is_day, is_text, is_time, zone_between},
 };
 
 /// Up to here, different Decimals of one scale are different Float64s.
@@ -132,7 +132,7 @@ fn equal_value(value: Value, own: &DataType, target: &DataType, context: &Contex
 /// The number that the target would hold, if its width allows.
 fn equal_number(value: Value, own: &DataType, target: &DataType, context: &Context) -> Option<Value> {
     let (from, to) = (scale_of(own), scale_of(target));
-    let zone = zone_of(own).or(zone_of(target)).unwrap_or(context.time_zone);
+    let zone = zone_between(own, target).unwrap_or(context.time_zone);
     let exactly =
         |number: i128, from, to| rescale(number, from, to).filter(|&new| rescale(new, to, from) == Some(number));
     let number = match (own, target) {

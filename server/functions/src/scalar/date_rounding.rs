@@ -208,7 +208,9 @@ fn round_down(mut call: Call, unit: Unit, count: i64, zone: Option<TimeZone>, re
             zone.start_of_day(to_date_32(first_day(day, unit, count))).saturating_mul(ticks)
         }),
         _ if unit == Unit::Day && count == 1 && call.type_of(0).is_date_or_date_time() => {
-            map_days(call, zone, result, move |day| to_time(midnight(zone, day)))
+            // West of Greenwich the first hours are in 1969, and only `toStartOfInterval` does not give the next day.
+            let first = if call.name == "toStartOfInterval" { i32::MIN } else { 0 };
+            map_days(call, zone, result, move |day| to_time(midnight(zone, day.max(first))))
         }
         _ => map_days(call, zone, result, move |day| {
             to_time(zone.start_of_day(first_day(day, unit, count).max(-2) as i32))
@@ -286,7 +288,9 @@ fn first_day(day: i32, unit: Unit, count: i64) -> i64 {
         Unit::Month => count,
         Unit::Quarter => 3 * count,
         Unit::Year => {
-            return new_year(floor(CivilDate::from_days(day).year.into(), count) as i32).into();
+            // The period that holds 1900 starts there.
+            let year = i64::from(CivilDate::from_days(day).year);
+            return new_year(floor(year, count).max(year.min(FIRST_YEAR)) as i32).into();
         }
         _ => return floor(day.into(), count),
     };

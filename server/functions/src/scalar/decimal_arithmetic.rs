@@ -3,7 +3,7 @@
 //! It is done in the integer that holds the wider Decimal, and fails where that overflows.
 
 use arrow::{array::ArrayRef, datatypes::ArrowNativeTypeOp, error::ArrowError};
-use rafthouse_types::{DataType, Result, bail, error};
+use rafthouse_types::{DataType, Error, Result, bail, error};
 
 use crate::{
     Typed,
@@ -29,22 +29,27 @@ pub fn resolve(mut call: Call, operation: Operation) -> Result<Typed> {
     let held = types.iter().filter(|t| t.is_decimal()).map(width).max().unwrap_or_default();
     let both = types.iter().all(DataType::is_decimal);
     let is_sum = matches!(operation, Operation::Add | Operation::Subtract);
-    let scale = if operation == Operation::Multiply { left + right } else { left.max(right) };
-    if scale > precision_of_width(held) || (both && !is_sum && operation != Operation::Multiply && left < right) {
+    let scale = match operation {
+        Operation::Multiply => left + right,
+        _ if both && !is_sum => left,
+        _ => left.max(right),
+    };
+    if scale > precision_of_width(held) {
         bail!(ARGUMENT_OUT_OF_BOUND, "Function {} of {} and {} has no valid scale", call.name, types[0], types[1]);
     }
     let result = match (operation, &types) {
-        (Operation::IntDiv { .. }, [dividend, _]) => match if dividend.is_decimal() { held } else { width(dividend) } {
-            16 => bail!(
-                NOT_IMPLEMENTED,
-                "Function {} of {dividend} would be an Int128, which is not supported",
-                call.name
-            ),
-            width => integer(true, width),
-        },
+        (Operation::IntDiv { .. }, [dividend, _]) => {
+            match if dividend.is_decimal() && scale >= right { held } else { width(dividend) } {
+                16 => return Err(wide_quotient(&call)),
+                width => integer(true, width),
+            }
+        }
         _ if both => decimal::of_width(held, scale),
         (_, [only @ DataType::Decimal { .. }, _] | [_, only]) => only.clone(),
     };
+    if scale < right {
+        return finer_divisor(call, result);
+    }
     for (index, own) in [left, right].into_iter().enumerate() {
         call.cast_argument(index, decimal::of_width(held, if is_sum { scale } else { own }))?;
     }
@@ -59,6 +64,21 @@ pub fn resolve(mut call: Call, operation: Operation) -> Result<Typed> {
         };
         Ok(number::convert(&results?, &target))
     })
+}
+
+/// The call has a type but no value, except that a NULL dividend still gives NULL.
+fn finer_divisor(call: Call, result: DataType) -> Result<Typed> {
+    let refusal = || error!(ARGUMENT_OUT_OF_BOUND, "A Decimal divisor has a greater scale than its dividend");
+    if !call.args[0].data_type.is_nullable() || call.args[1].data_type.is_nullable() {
+        return call.refused(result, refusal);
+    }
+    let target = result.to_arrow();
+    call.may_fail(true)
+        .returns(result, move |input| Ok(number::convert(&input.try_map_rows::<i64>(|_| Err(refusal()))?, &target)))
+}
+
+pub fn wide_quotient(call: &Call) -> Error {
+    error!(NOT_IMPLEMENTED, "Function {} of {} would be an Int128, which is not supported", call.name, call.type_of(0))
 }
 
 fn compute<T: Number>(input: &Input, operation: Operation, factors: [i128; 2], unit: i128) -> Result<ArrayRef> {

@@ -1,6 +1,10 @@
 //! Functions that tell of an expression and not of its value, or that are called for their effect.
 
-use std::{thread, time::Duration};
+use std::{
+    sync::atomic::{AtomicU64, Ordering},
+    thread,
+    time::Duration,
+};
 
 use rafthouse_types::{DataType, Result, Value, bail};
 
@@ -15,10 +19,11 @@ use crate::{
 const MAX_SLEEP_SECONDS: f64 = 3.0;
 
 pub fn register(family: &mut Family) {
+    let type_name = |call: Call| Ok(Typed::literal(call.context.type_name(&call.args[0].data_type)));
+    family.add("toTypeName", &[ANY], "The name of its type", type_name).sees_nulls().sees_wrappers();
     let mut inspect = |name, summary, resolve: fn(Typed) -> Result<Typed>| {
         family.add(name, &[ANY], summary, move |mut call| resolve(call.args.remove(0))).sees_nulls().sees_wrappers();
     };
-    inspect("toTypeName", "The name of its type", |x| Ok(Typed::literal(x.data_type.pretty_name())));
     inspect("materialize", "`x`, no longer treated as a constant", |x| Ok(Typed { constant: None, ..x }));
     inspect("identity", "`x`", Ok);
     inspect("isNullable", "Whether its type is Nullable", |x| Ok(Typed::literal(x.data_type.is_nullable())));
@@ -44,6 +49,8 @@ pub fn register(family: &mut Family) {
         })
         .sees_nulls()
         .sees_wrappers();
+    let summary = "Numbers the rows from 0 as they arrive, which is in order if they come from a sorted subquery";
+    family.add("rowNumberInAllBlocks", &[], summary, row_numbers).not_deterministic();
     let parameters = &[NUMBER.named("condition"), STRING.named("message").constant().optional()];
     family.add("throwIf", parameters, "0, or an error where the condition is true", throw_if);
     let seconds =
@@ -56,6 +63,14 @@ pub fn register(family: &mut Family) {
 
 fn default_of(data_type: DataType) -> Result<Typed> {
     Typed::constant(data_type.default_value(), data_type)
+}
+
+fn row_numbers(call: Call) -> Result<Typed> {
+    let seen = AtomicU64::new(0);
+    call.volatile().returns(DataType::UInt64, move |input| {
+        let first = seen.fetch_add(input.rows as u64, Ordering::Relaxed);
+        Ok(input.map_rows(|row| first + row as u64))
+    })
 }
 
 fn throw_if(call: Call) -> Result<Typed> {

@@ -1,18 +1,20 @@
 //! Functions on maps. A Map is held as an array of pairs, so most are array functions under another type.
 
+use datafusion_expr::col;
 use foldhash::HashSet;
-use rafthouse_types::{DataType, Result, bail};
+use rafthouse_types::{Column, DataType, Result, bail};
 
 use super::{
-    Family,
+    Family, Lambda,
     array::{ARRAY_OR_MAP, Found, Order, cast_all, concat, keys, search},
+    lambda_parameters, resolve_higher_order,
 };
 use crate::{
     Typed,
     call::Call,
     common_supertype,
     lists::{Lists, Picks, item_type},
-    parameter::{ANY, MAP},
+    parameter::{ANY, MAP, STRING},
     resolve_scalar,
 };
 
@@ -40,6 +42,13 @@ pub fn register(family: &mut Family) {
         })
         .sees_nulls()
         .sees_wrappers();
+    for (side, index) in [("Key", 0), ("Value", 1)] {
+        let (parameters, noun) = (&[MAP, STRING.named("pattern")], side.to_lowercase());
+        let summary = format!("Whether some {noun} is `LIKE` the pattern");
+        family.add(&format!("mapContains{side}Like"), parameters, &summary, move |call| like(call, "mapExists", index));
+        let summary = format!("The pairs whose {noun} is `LIKE` the pattern");
+        family.add(&format!("mapExtract{side}Like"), parameters, &summary, move |call| like(call, "mapFilter", index));
+    }
     family
         .add("mapConcat", &[MAP, MAP.repeated()], "The pairs of all the maps, even of equal keys", concat_maps)
         .sees_wrappers();
@@ -88,6 +97,20 @@ fn entries(call: Call, element: usize) -> Result<Typed> {
         let lists = Lists::expanded(input.arg(0), input.rows)?.entries(element);
         Ok(lists.with_items(lists.items.clone()))
     })
+}
+
+/// Calls a function on the map, with a lambda that matches each key (0) or value (1) against the pattern.
+fn like(mut call: Call, function: &str, side: usize) -> Result<Typed> {
+    let (mut pattern, mut captures) = (call.args.remove(1), Vec::new());
+    if pattern.constant.is_none() {
+        let inside = Typed::new(col("pattern"), pattern.data_type.clone());
+        captures.push(("pattern".to_owned(), std::mem::replace(&mut pattern, inside)));
+    }
+    let types = lambda_parameters(function, &call.args)?;
+    let parameters: Vec<_> = ["key", "value"].into_iter().zip(types).map(|(name, t)| Column::new(name, t)).collect();
+    let subject = Typed::new(col(&parameters[side].name), parameters[side].data_type.clone());
+    let body = resolve_scalar("like", vec![subject, pattern], call.context)?;
+    resolve_higher_order(function, Lambda { parameters, body, captures }, call.args, call.context)
 }
 
 fn unify_maps(call: &mut Call) -> Result<DataType> {

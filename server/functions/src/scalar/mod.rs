@@ -29,6 +29,7 @@ mod matching;
 mod math;
 mod node;
 mod pattern;
+mod printf;
 mod random;
 mod readable;
 mod reinterpret;
@@ -46,7 +47,7 @@ mod url;
 mod uuid;
 mod vector;
 
-pub use array::for_collections;
+pub use array::{Order, for_collections, keys};
 pub use constants::exact_value;
 pub use conversion::{cast, exact_cast};
 pub use date_parts::days_never_repeat;

@@ -63,8 +63,14 @@ pub fn register(family: &mut Family) {
         "SCHEMA",
         "current_database",
     ]);
-    text(family, "hostName", "The name of this node's host", |context| &context.host_name).aliases(&["hostname"]);
-    let summary = "The value of a macro on this node: `'replica'` or `'shard'`";
+    text(
+        family,
+        "hostName",
+        "The name of this node, or of the one that gave the row of a Distributed table",
+        |context| &context.host_name,
+    )
+    .aliases(&["hostname"]);
+    let summary = "The value of a macro on this node, or on the row's [shard](shards.md#queries)";
     family.add("getMacro", &[STRING.named("name").constant()], summary, get_macro).not_deterministic();
 }
 

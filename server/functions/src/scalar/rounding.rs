@@ -7,12 +7,15 @@ use super::{Family, arithmetic::narrowed};
 use crate::{
     Typed,
     call::Call,
-    decimal::{divide, power, precision_of_width},
+    decimal::{MAX_PRECISION, divide, power, precision_of_width},
     input::Input,
     number::{self, Number, width},
     parameter::{ARRAY, INTEGER, NUMBER, NUMERIC, is_numeric},
     supertype::common_supertype,
 };
+
+/// Up to so many places, ClickHouse rounds a float by scaling it in its own type, with the errors that brings.
+const MAX_SCALED_PLACES: u16 = 19;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -151,6 +154,11 @@ fn power_of_ten(places: i16) -> f64 {
 }
 
 fn round_float<T: Number>(number: T, mode: Mode, places: i16, power: T) -> T {
+    if places.unsigned_abs() > MAX_SCALED_PLACES {
+        // A number that is the nearest float to a round one counts as round.
+        let rounded = |mode| T::from_float(round_digits(number.to(), mode, places));
+        return if rounded(Mode::NearestEven) == number { number } else { rounded(mode) };
+    }
     let scaled: f64 = if places < 0 { number.div_wrapping(power) } else { number.mul_wrapping(power) }.to();
     if !scaled.is_finite() {
         return number;
@@ -164,8 +172,22 @@ fn round_float<T: Number>(number: T, mode: Mode, places: i16, power: T) -> T {
     match places {
         0.. => whole.div_wrapping(power),
         _ if whole == T::ZERO => whole,
-        _ => whole.mul_wrapping(power),
+        _ => Some(whole.mul_wrapping(power)).filter(|rounded| rounded.to::<f64>().is_finite()).unwrap_or(number),
     }
+}
+
+/// Rounds the number's decimal digits, so that no product loses any.
+#[cold]
+fn round_digits(number: f64, mode: Mode, places: i16) -> f64 {
+    const PLACES: usize = 30;
+    let text = format!("{number:.PLACES$e}").replace('.', "");
+    let parts = text.split_once('e').and_then(|(digits, power)| digits.parse().ok().zip(power.parse::<i32>().ok()));
+    let Some((digits, exponent)) = parts else { return number };
+    let dropped @ 1.. = PLACES as i32 - exponent - i32::from(places) else { return number };
+    let step = power(dropped.min(MAX_PRECISION.into()) as u8);
+    let mode = if mode == Mode::Nearest { Mode::NearestEven } else { mode };
+    let steps = round_integer(digits, mode, step, i128::MAX, true) / step;
+    format!("{steps}e{}", -i32::from(places)).parse::<f64>().map_or(number, |rounded| rounded.copysign(number))
 }
 
 /// `end` is the first number past the type's range.

@@ -12,7 +12,7 @@ use crate::{
     call::Call,
     input::{Arg, append, check_length},
     lists::{Lists, item_type},
-    parameter::{ANY, ARRAY, INTEGER, NUMBER, STRING, TEXT},
+    parameter::{ANY, ARRAY, INTEGER, NUMBER, Parameter, STRING, TEXT, is_text},
     strings::{as_text, rewrites},
 };
 
@@ -58,6 +58,10 @@ pub fn register(family: &mut Family) {
         .sql_aliases(&["array_to_string"]);
     let summary = "Puts the arguments' text in place of each `{}`, or of `{0}`, `{1}` and so on. `{{` is a brace";
     family.add("format", &[TEXT.named("pattern").constant(), ANY, ANY.repeated()], summary, format);
+    let value = Parameter::new("x", "a number or a string", |t| t.is_number() || is_text(t)).repeated();
+    let summary =
+        "Formats as in C: `%d`, `%5.2f`, `%s` and so on, but not `%a` or `*`. Each must suit its argument's type";
+    family.add("printf", &[STRING.named("pattern"), value], summary, super::printf::resolve);
     let count = INTEGER.named("count");
     family.add("repeat", &[STRING, count], "That many copies, up to a million", repeat).any_case();
     family

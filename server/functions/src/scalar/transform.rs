@@ -11,10 +11,10 @@ use super::{
 use crate::{
     Typed,
     call::Call,
-    common_supertype,
     copying::take,
     input::{Arg, choose},
     parameter::{ANY, ARRAY},
+    type_of_values,
 };
 
 pub fn register(family: &mut Family) {
@@ -44,7 +44,8 @@ fn transform(mut call: Call) -> Result<Typed> {
     }
     let default = call.args.split_off(3).pop().unwrap_or_else(|| call.args[0].clone());
 
-    let result = common_supertype(&[item, default.data_type.clone()]).map_err(|_| call.illegal_types())?;
+    let result =
+        type_of_values(&[Typed::new(Default::default(), item), default.clone()]).map_err(|_| call.illegal_types())?;
     call.args.push(cast(default, &result, context)?);
 
     let key_type = call.args[0].data_type.clone();

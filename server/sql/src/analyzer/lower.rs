@@ -151,20 +151,31 @@ impl Terms {
             // A step takes the place of these, so only their type is of use.
             ("arrayJoin", _) => Ok(Typed::new(reference(PENDING), item_of(&arguments)?)),
             ("grouping", _) => Ok(Typed::new(reference(PENDING), DataType::UInt64)),
-            _ => {
-                // Beside another column, even one of constants, an argument's LowCardinality does not reach the result.
-                let is_column = |&term: &TermId| self.facts(term).has_constant_column && !self.reads_column(term);
-                let mut result = resolve_scalar(name, arguments, &self.context)?;
-                if result.data_type.is_low_cardinality()
-                    && result.constant.is_none()
-                    && terms.len() > 1
-                    && terms.iter().any(is_column)
-                {
-                    result.data_type = result.data_type.plain();
-                }
-                Ok(result)
-            }
+            _ => self.lower_scalar(name, terms, arguments),
         }
+    }
+
+    /// Whether a result is LowCardinality depends on which arguments are columns, and some constants count as such.
+    fn lower_scalar(&self, name: &str, terms: &[TermId], arguments: Vec<Typed>) -> Result<Typed> {
+        let is_column =
+            |(&term, own): (&TermId, &Typed)| own.constant.is_some() && self.facts(term).has_constant_column;
+        let may_be_low =
+            matches!(name, "if" | "multiIf") || arguments.iter().any(|it| it.data_type.is_low_cardinality());
+        if !may_be_low || terms.len() != arguments.len() || !terms.iter().zip(&arguments).any(is_column) {
+            return resolve_scalar(name, arguments, &self.context);
+        }
+        let as_column = |(term, own): (&TermId, &Typed)| match is_column((term, own)) {
+            true => Typed::new(reference(PENDING), own.data_type.clone()),
+            false => own.clone(),
+        };
+        let of_columns = resolve_scalar(name, terms.iter().zip(&arguments).map(as_column).collect(), &self.context);
+        let result = resolve_scalar(name, arguments, &self.context)?;
+        Ok(match of_columns {
+            Ok(Typed { data_type, .. }) if data_type.plain() == result.data_type.plain() => {
+                Typed { data_type, ..result }
+            }
+            _ => result,
+        })
     }
 
     fn lower_membership(&self, subject: Typed, list: TermId, mut members: Vec<Typed>, negated: bool) -> Result<Typed> {

@@ -22,6 +22,15 @@ const LABEL_LENGTH: usize = 40;
 /// So many parts of a type count as one element of a query.
 const PARTS_PER_ELEMENT: usize = 4;
 
+/// Whether ClickHouse takes the function's result for a column when it chooses types, even if all its arguments are
+/// constants. So it does that of any call with a lambda.
+fn is_unfolded(function: &str) -> bool {
+    matches!(function, "identity" | "ignore" | "space" | "concatWithSeparator" | "transform" | "extractGroups")
+        || matches!(function, "arrayRotateLeft" | "arrayRotateRight")
+        || ["leftPad", "rightPad", "hasSubsequence"].iter().any(|family| function.starts_with(family))
+        || (function.starts_with("emptyArray") && function != "emptyArrayToSingle")
+}
+
 /// Later terms have greater ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TermId(usize);
@@ -174,11 +183,15 @@ impl Terms {
         match (&term.kind, term.arguments.split_last()) {
             (Kind::Field(..), _) => facts.oldest_field = Some(id),
             (Kind::Parameter(..), _) => facts.parameters.push(id),
-            (Kind::Lambda, Some((_, own))) => facts.parameters.retain(|parameter| !own.contains(parameter)),
+            (Kind::Lambda, Some((_, own))) => {
+                facts.parameters.retain(|parameter| !own.contains(parameter));
+                facts.has_constant_column = true;
+            }
             (Kind::Aggregate { .. }, _) => facts.aggregate = Some(id),
             (Kind::Window(_), _) => facts.window = Some(id),
-            (Kind::Call(name), _) if matches!(&**name, "identity" | "space" | "concatWithSeparator") => {
-                facts.has_constant_column = true
+            (Kind::Call(name), _) if is_unfolded(name) => facts.has_constant_column = true,
+            (Kind::Call(name), _) if matches!(&**name, "coalesce" | "ifNull" | "caseWithExpression") => {
+                facts.has_constant_column |= facts.oldest_field.is_some();
             }
             (Kind::Literal(literal), _) => facts.size = literal.0.elements(),
             (Kind::Constant(index), _) => facts.size = self.constants[*index].constant.as_ref().map_or(1, elements),

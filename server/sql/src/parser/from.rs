@@ -5,7 +5,7 @@ use rafthouse_types::Result;
 use super::cursor::Parser;
 use super::lexer::{Symbol, Token};
 use super::{
-    Constraint, Expr, Join, JoinKind, Joined, Relation, RelationSource, SimpleSelect, Strictness, unsupported,
+    Constraint, Expr, Join, JoinKind, Joined, Relation, RelationSource, Select, SimpleSelect, Strictness, unsupported,
 };
 
 impl Parser<'_> {
@@ -45,16 +45,35 @@ impl Parser<'_> {
         } else if self.is_symbol(0, Symbol::LParen) {
             self.subquery().map(RelationSource::Subquery)
         } else if self.is_symbol(1, Symbol::LParen) {
-            let name = self.name("a table function")?;
-            if name == "view" && self.at_subquery() {
-                return self.subquery().map(RelationSource::Subquery);
+            if let Some(query) = self.view_function()? {
+                return Ok(RelationSource::Subquery(query));
             }
+            let name = self.name("a table function")?;
             Ok(RelationSource::Function { name, arguments: self.bracketed_expressions()? })
         } else if matches!(self.peek(0), Token::String(_)) {
             Err(unsupported("Reading a file by its name alone"))
         } else {
             self.table_name().map(RelationSource::Table)
         }
+    }
+
+    /// The query of `view(query)` or of `viewIfPermitted(query ELSE function(..))`, if one comes next. A user may read
+    /// every table, so the function after `ELSE` is never the answer.
+    pub fn view_function(&mut self) -> Result<Option<Box<Select>>> {
+        let has_else = self.is_word(0, "viewIfPermitted");
+        if !(has_else || self.is_word(0, "view")) || !self.is_subquery(1) {
+            return Ok(None);
+        }
+        self.take();
+        self.expect_symbol(Symbol::LParen)?;
+        let query = self.nested(Self::select)?;
+        if has_else {
+            self.expect("ELSE")?;
+            self.name("a table function")?;
+            self.bracketed_expressions()?;
+        }
+        self.expect_symbol(Symbol::RParen)?;
+        Ok(Some(query))
     }
 
     /// `(a, b)`, if a bracket comes next.

@@ -16,6 +16,7 @@ mod from;
 #[cfg(test)]
 mod fuzz;
 mod index;
+mod keywords;
 mod lexer;
 mod literal;
 mod matcher;
@@ -36,6 +37,7 @@ mod window;
 
 pub use ast::*;
 use cursor::Parser;
+pub use keywords::KEYWORDS;
 pub(crate) use literal::text_elements;
 pub use parameter::Parameters;
 pub use print::{quote_identifier, window_text};

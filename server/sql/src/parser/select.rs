@@ -131,7 +131,7 @@ impl Parser<'_> {
 
     /// Whether a name comes next that is an alias without `AS`. `COMMENT 'text'` may follow a view's query.
     pub fn at_bare_alias(&mut self) -> bool {
-        self.is_free_name(0) && !(self.at("COMMENT") && matches!(self.peek(1), Token::String(_)))
+        self.is_free_name(0) && !self.at("ELSE") && !(self.at("COMMENT") && matches!(self.peek(1), Token::String(_)))
     }
 
     fn select_list(&mut self, select: &mut SimpleSelect) -> Result<()> {

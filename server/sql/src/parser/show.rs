@@ -85,6 +85,8 @@ impl Parser<'_> {
         self.eat_kind("TABLE");
         if self.at("SELECT") || self.at("WITH") || self.is_symbol(0, Symbol::LParen) {
             self.select().map(Described::Query)
+        } else if let Some(query) = self.view_function()? {
+            Ok(Described::Query(query))
         } else if self.is_symbol(1, Symbol::LParen) {
             Ok(Described::Function { name: self.name("a table function")?, arguments: self.bracketed_expressions()? })
         } else {

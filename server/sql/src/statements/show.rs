@@ -80,27 +80,29 @@ pub fn defined_table(scope: &Scope, kind: TableKind, name: &TableName) -> Result
 
 pub async fn describe(scope: &Arc<Scope>, described: Described) -> Result<Rows> {
     let query = match described {
-        Described::Table(name) => return description(&scope.table(&name)?.definition()?.columns),
+        Described::Table(name) => return description(scope, scope.table(&name)?.definition()?.columns.clone()),
         Described::Query(query) => query,
         function @ Described::Function { .. } => parse(&format!("SELECT * FROM {function}"))?,
     };
-    description(&query::describe(scope, query).await?.into_iter().map(Into::into).collect::<Vec<_>>())
+    description(scope, query::describe(scope, query).await?.into_iter().map(Into::into).collect())
 }
 
 /// Clients count on exactly these seven columns.
-fn description(declared: &[ColumnDefinition]) -> Result<Rows> {
+fn description(scope: &Scope, declared: Vec<ColumnDefinition>) -> Result<Rows> {
+    let type_name = |column: &ColumnDefinition| column.data_type.as_ref().map(|own| scope.context.type_name(own));
+    let rows: Vec<_> = declared.into_iter().map(|column| (type_name(&column), column)).collect();
     let columns = [
-        column("name", DataType::String, |column: &ColumnDefinition| column.name.as_str().into()),
-        column("type", DataType::String, |column| text_or_empty(column.data_type.as_ref())),
-        column("default_type", DataType::String, |column| text_or_empty(column.kind().map(DefaultKind::keyword))),
-        column("default_expression", DataType::String, |column| text_or_empty(column.expression())),
-        column("comment", DataType::String, |column| text_or_empty(column.comment.as_ref())),
-        column("codec_expression", DataType::String, |column| {
+        column("name", DataType::String, |(_, column): &(_, ColumnDefinition)| column.name.as_str().into()),
+        column("type", DataType::String, |(name, _): &(Option<String>, _)| text_or_empty(name.as_ref())),
+        column("default_type", DataType::String, |(_, column)| text_or_empty(column.kind().map(DefaultKind::keyword))),
+        column("default_expression", DataType::String, |(_, column)| text_or_empty(column.expression())),
+        column("comment", DataType::String, |(_, column)| text_or_empty(column.comment.as_ref())),
+        column("codec_expression", DataType::String, |(_, column)| {
             text_or_empty(column.codec.as_ref().map(|codec| codec.list()))
         }),
-        column("ttl_expression", DataType::String, |column| text_or_empty(column.ttl.as_ref())),
+        column("ttl_expression", DataType::String, |(_, column)| text_or_empty(column.ttl.as_ref())),
     ];
-    Listing::of(declared, &columns).map(Rows::from)
+    Listing::of(&rows, &columns).map(Rows::from)
 }
 
 pub fn exists(scope: &Scope, kind: TableKind, name: &TableName) -> Result<Rows> {

@@ -201,14 +201,27 @@ pub trait Writer: Send {
     async fn commit(self: Box<Self>, scope: &Arc<Scope>, block_id: Option<u128>) -> Result<Inserted>;
 }
 
-pub const TABLE_FUNCTIONS: &[&str] =
-    &["cluster", "clusterAllReplicas", "file", "merge", "null", "numbers", "numbers_mt"];
+pub const TABLE_FUNCTIONS: &[&str] = &[
+    "cluster",
+    "clusterAllReplicas",
+    "file",
+    "merge",
+    "null",
+    "numbers",
+    "numbers_mt",
+    "generateSeries",
+    "generate_series",
+    "zeros",
+    "zeros_mt",
+];
 
 pub fn table_function(scope: &Scope, name: &str, arguments: &[Value]) -> Result<Arc<dyn Storage>> {
     match name {
         "file" => Ok(Arc::new(Files::new(scope, arguments, None)?)),
         "merge" => Ok(Arc::new(merge::Merge::of_function(scope, arguments)?)),
         "null" => Ok(Arc::new(rowless::Null::new(arguments)?)),
+        "generateSeries" | "generate_series" => Ok(Arc::new(Numbers::series(arguments)?)),
+        "zeros" | "zeros_mt" => Ok(Arc::new(Numbers::zeros(arguments)?)),
         "numbers" | "numbers_mt" => Ok(Arc::new(Numbers::new(arguments)?)),
         _ => bail!(UNKNOWN_FUNCTION, "Unknown or unsupported table function {name}"),
     }

@@ -10,6 +10,7 @@ use rafthouse_types::{TimeZone, TypeFamily, Value, type_families};
 use super::{SystemTable, parsed_type};
 use crate::catalog::Table;
 use crate::listing::column;
+use crate::parser::KEYWORDS;
 use crate::settings::Description;
 use crate::storage::{TABLE_FUNCTIONS, engine_names, has_parts, is_replicated};
 use crate::structure::parse_structure;
@@ -28,7 +29,10 @@ const EMPTY: &[(&str, &str, &str)] = &[
 
 pub fn all() -> impl Iterator<Item = Arc<Table>> {
     let listed = [settings(), functions(), data_type_families(), formats(), table_engines(), table_functions()];
-    listed.into_iter().chain([one(), time_zones()]).chain(EMPTY.iter().map(empty))
+    listed
+        .into_iter()
+        .chain([one(), time_zones(), keywords(), combinators(), merge_tree_settings()])
+        .chain(EMPTY.iter().map(empty))
 }
 
 fn empty(&(name, engine, structure): &(&str, &'static str, &str)) -> Arc<Table> {
@@ -108,6 +112,39 @@ fn table_engines() -> Arc<Table> {
 fn table_functions() -> Arc<Table> {
     let columns = vec![column("name", Text, |&name: &&str| name.into())];
     SystemTable::new("SystemTableFunctions", |_| TABLE_FUNCTIONS.into(), columns).named("table_functions")
+}
+
+fn merge_tree_settings() -> Arc<Table> {
+    macro_rules! defaults {
+        ($($name:ident)*) => {
+            |_: &_| vec![$((stringify!($name), rafthouse_mergetree::Settings::default().$name as u64)),*]
+        };
+    }
+    let columns = vec![
+        column("name", Text, |&(name, _): &(&str, u64)| name.into()),
+        column("value", Text, |(_, value)| value.to_string().into()),
+        column("changed", UInt8, |_| false.into()),
+    ];
+    let defaults = defaults! {
+        index_granularity index_granularity_bytes min_index_granularity_bytes min_bytes_for_wide_part
+        min_rows_for_wide_part min_compress_block_size max_compress_block_size allow_nullable_key
+        allow_dimensions_outside_sorting_key allow_floating_point_partition_key max_parts_to_merge_at_once
+        max_bytes_to_merge_at_max_space_in_pool replicated_deduplication_window merge_with_ttl_timeout
+        replicated_deduplication_window_seconds ttl_only_drop_parts
+    };
+    SystemTable::new("SystemMergeTreeSettings", defaults, columns).named("merge_tree_settings")
+}
+
+fn keywords() -> Arc<Table> {
+    let columns = vec![column("keyword", Text, |&word: &&str| word.into())];
+    SystemTable::new("SystemKeywords", |_| KEYWORDS.split(' ').collect(), columns).named("keywords")
+}
+
+fn combinators() -> Arc<Table> {
+    let columns =
+        vec![column("name", Text, |&name: &&str| name.into()), column("is_internal", UInt8, |_| false.into())];
+    let names = |_: &_| vec!["If", "Array", "Map", "Distinct", "OrNull", "OrDefault", "SimpleState", "State", "Merge"];
+    SystemTable::new("SystemAggregateFunctionCombinators", names, columns).named("aggregate_function_combinators")
 }
 
 fn time_zones() -> Arc<Table> {

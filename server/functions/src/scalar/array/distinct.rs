@@ -20,7 +20,14 @@ pub fn register(family: &mut Family) {
     let (pair, several) = (&[ARRAY, ARRAY.named("other")], &[ARRAY, ARRAY.repeated()]);
     family.add("hasAll", pair, "Whether every item of `other` is in the array", |call| contains(call, true));
     family.add("hasAny", pair, "Whether some item of `other` is in the array", |call| contains(call, false));
-    family.add("hasSubstr", pair, "Whether the items of `other` follow one another in the array", contains_run);
+    let summary = "Whether the items of `other` follow one another in the array";
+    family.add("hasSubstr", pair, summary, |call| contains_run(call, |starts| starts));
+    family.add("arrayStartsWith", pair, "`startsWith`: whether its first items are those of `other`", |call| {
+        contains_run(call, |starts| starts.start..starts.end.min(starts.start + 1))
+    });
+    family.add("arrayEndsWith", pair, "`endsWith`: whether its last items are those of `other`", |call| {
+        contains_run(call, |starts| starts.start.max(starts.end.saturating_sub(1))..starts.end)
+    });
     family.add("arrayDistinct", &[ARRAY], "The first of each set of equal items, without NULL", distinct);
     family.add("arrayIntersect", several, "The distinct items that all the arrays have", intersect);
     family.add("arrayUniq", several, "The number of distinct items, or tuples of items", |call| {
@@ -103,13 +110,14 @@ fn contains(mut call: Call, all: bool) -> Result<Typed> {
     })
 }
 
-fn contains_run(mut call: Call) -> Result<Typed> {
+/// `among` narrows the places at which the run may start.
+fn contains_run(mut call: Call, among: fn(Range<usize>) -> Range<usize>) -> Result<Typed> {
     let can_match = can_match(&unify_arrays(&mut call)?)?;
     call.returns_truth(move |input| {
         let (held, wanted) = (Keyed::of(input.arg(0), BY_VALUE)?, Keyed::of(input.arg(1), BY_VALUE)?);
         Ok(input.test_rows(|row| {
             let (items, length) = (held.lists.at(row), wanted.lists.at(row).len());
-            let mut starts = items.start..(items.end + 1).saturating_sub(length);
+            let mut starts = among(items.start..(items.end + 1).saturating_sub(length));
             starts.any(|start| (start..start + length).map(|item| held.key(item)).eq(wanted.row(row)))
                 && wanted.row(row).all(&can_match)
         }))

@@ -31,11 +31,14 @@ pub fn for_collections(name: &str, args: &[Typed]) -> Option<&'static str> {
     let all =
         |kind: fn(&DataType) -> bool| !args.is_empty() && args.iter().all(|arg| kind(arg.data_type.non_nullable()));
     let (arrays, maps) = (all(|t| matches!(t, DataType::Array(_))), all(|t| matches!(t, DataType::Map(..))));
+    let has_array = args.iter().any(|arg| matches!(arg.data_type.non_nullable(), DataType::Array(_)));
     Some(match name {
         "length" if arrays || maps => "cardinality",
         "empty" if arrays || maps => "arrayEmpty",
         "notEmpty" if arrays || maps => "arrayNotEmpty",
         "reverse" if arrays => "arrayReverse",
+        "startsWith" if has_array => "arrayStartsWith",
+        "endsWith" if has_array => "arrayEndsWith",
         "concat" if arrays => "arrayConcat",
         "concat" if maps => "mapConcat",
         _ => return None,

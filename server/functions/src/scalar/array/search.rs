@@ -13,6 +13,7 @@ use crate::{
     lists::{Lists, item_type, pick_one},
     parameter::ANY,
     scalar::constants::adapt_constant,
+    supertype::type_of_values,
 };
 
 /// What a search gives.
@@ -64,6 +65,17 @@ impl Searcher {
         };
         call.args[1].data_type = call.args[1].data_type.plain();
         let mut pair = Call::new(call.name, vec![Typed::new(col("item"), item), call.args.remove(1)], call.context);
+        // Here ClickHouse wants a common type, whatever a constant's value.
+        let is_nullable_integer =
+            |arg: &Typed| arg.data_type.is_nullable() && arg.data_type.non_nullable().is_integer();
+        let is_wide = |arg: &Typed| arg.data_type.contains(&|part| *part == DataType::UInt64);
+        if pair.constant(1).is_some_and(|value| !value.is_null())
+            && pair.args.iter().any(is_wide)
+            && (pair.type_of(0).is_composite() || pair.args.iter().all(is_nullable_integer))
+        {
+            let common = type_of_values(&pair.args)?;
+            pair.cast_argument(1, common.non_nullable().clone())?;
+        }
         adapt_constant(&mut pair, 1, 0)?;
         let comparator = Comparator::new(&pair, 0, 1)?;
         if pair.type_of(0).is_composite() {

@@ -244,6 +244,10 @@ impl<'a> Json<'a> {
 
     /// Writes the value without white space, and with its numbers and escapes in ClickHouse's form.
     pub fn write_compact(self, out: &mut Vec<u8>) {
+        self.write_with(write_float, out);
+    }
+
+    pub fn write_with(self, write_float: fn(&mut Vec<u8>, f64), out: &mut Vec<u8>) {
         let mut text = self.source();
         while let [first, rest @ ..] = text {
             if matches!(first, b'{' | b'}' | b'[' | b']' | b',' | b':') {

@@ -7,7 +7,10 @@ use rafthouse_types::{
     text::{parse_integer, shown},
 };
 
-use super::{Family, JSON, document::Json};
+use super::{
+    Family, JSON,
+    document::{Json, Kind},
+};
 use crate::{
     Typed,
     call::Call,
@@ -35,7 +38,10 @@ pub fn register(family: &mut Family) {
     family.add("JSON_VALUE", parameters, "The text of the first match that is no object or array; or `''`", |call| {
         text(call, |matches, out| {
             if let Some(scalar) = matches.iter().find(|value| !value.is_array() && !value.is_object()) {
-                scalar.write_text(out);
+                match scalar.kind() {
+                    Kind::Float(float) => write_shortest(out, float),
+                    _ => scalar.write_text(out),
+                }
             }
             Ok(())
         })
@@ -44,7 +50,7 @@ pub fn register(family: &mut Family) {
         text(call, |matches, out| {
             for (index, value) in matches.iter().enumerate() {
                 out.extend_from_slice(if index == 0 { b"[" } else { b", " });
-                value.write_compact(out);
+                value.write_with(write_shortest, out);
                 check_length(out.len())?;
             }
             out.extend(matches.first().map(|_| b']'));
@@ -156,4 +162,12 @@ impl<'a> Search<'a> {
         }
         Ok(&self.found)
     }
+}
+
+/// These functions write a float with an exponent wherever that is shorter, as in `1e+05`.
+fn write_shortest(out: &mut Vec<u8>, float: f64) {
+    let (plain, scientific) = (float.to_string(), format!("{float:e}"));
+    let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
+    let scientific = format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default());
+    out.extend(if scientific.len() < plain.len() { scientific } else { plain }.bytes());
 }

@@ -20,6 +20,7 @@ use crate::{
     Context, Program, Typed,
     call::Call,
     input::{Arg, Input},
+    labels,
     lists::{Lists, item_type},
     parameter::{self, ARRAY, MAP, Parameter},
     udf::may_fail,
@@ -135,9 +136,10 @@ pub fn lambda_parameters(name: &str, args: &[Typed]) -> Result<Vec<DataType>> {
         return fold::lambda_parameters(args);
     }
     parameter::check(name, &HigherOrder::find(name)?.collections(), args)?;
-    Ok(match args[0].data_type.plain() {
-        DataType::Map(key, value) => vec![*key, *value],
-        _ => args.iter().map(|arg| item_type(&arg.data_type).plain()).collect(),
+    let without_low_cardinality = |own: &DataType| labels::keep(own.plain(), &[DataType::array(own.clone())]);
+    Ok(match args[0].data_type.non_nullable() {
+        DataType::Map(key, value) => vec![without_low_cardinality(key), without_low_cardinality(value)],
+        _ => args.iter().map(|arg| without_low_cardinality(&item_type(&arg.data_type))).collect(),
     })
 }
 
@@ -153,6 +155,14 @@ pub fn resolve_higher_order(name: &str, mut lambda: Lambda, args: Vec<Typed>, co
         return Ok(Typed::literal(Value::Null));
     }
     let function = HigherOrder::find(name)?;
+    let source = match name {
+        "arrayMap" | "arrayMin" | "arrayMax" | "mapApply" => Some(lambda.body.data_type.clone()),
+        "arrayFilter" | "arrayFill" | "arrayReverseFill" | "arraySplit" | "arrayReverseSplit" | "arraySort"
+        | "arrayReverseSort" | "arrayCompact" | "arrayFirst" | "arrayLast" | "arrayFirstOrNull" | "arrayLastOrNull" => {
+            Some(item_type(&args[0].data_type))
+        }
+        _ => None,
+    };
     // LowCardinality stays inside the items that `arrayMap` makes, and in a map whose pairs are only chosen.
     if name != "arrayMap" || lambda.body.data_type.is_low_cardinality() {
         lambda.body.data_type = lambda.body.data_type.plain();
@@ -161,6 +171,7 @@ pub fn resolve_higher_order(name: &str, mut lambda: Lambda, args: Vec<Typed>, co
         if function.takes_map() { args[0].data_type.non_nullable().clone() } else { args[0].data_type.plain() };
     let shape = Shape { collection: &collection, body: &mut lambda.body, context };
     let (result, combine) = (function.plan)(shape)?;
+    let result = labels::keep(result, source.as_slice());
     let (count, takes_map) = (args.len(), function.takes_map());
     bind(name, lambda, args, result, context, move |program, input| {
         let mut all = Lists::aligned(&input.args[..count], input.rows)?;

@@ -1,7 +1,7 @@
 //! `UNION`, `INTERSECT` and `EXCEPT`. The result has the first operand's names, and types that hold every operand's.
 
-use rafthouse_functions::{are_held_alike, common_supertype};
-use rafthouse_types::{Result, bail};
+use rafthouse_functions::{are_held_alike, keep_labels, type_of_values};
+use rafthouse_types::{DataType, Result, bail};
 
 use super::{Binder, Bound, Role, check_extent};
 use crate::analyzer::env::Env;
@@ -62,12 +62,18 @@ impl Binder<'_> {
         }
         let mut outputs = Vec::new();
         for (index, Named { name, .. }) in operands[0].outputs.iter().enumerate() {
-            let types = operands.iter().map(|operand| self.terms.type_of(operand.outputs[index].term));
-            let mut types = types.collect::<Result<Vec<_>>>()?;
+            let values = operands.iter().map(|operand| self.terms.lower(operand.outputs[index].term));
+            let values = values.collect::<Result<Vec<_>>>()?;
+            let supertype = type_of_values(&values)?;
+            let mut types: Vec<_> = values.into_iter().map(|value| value.data_type).collect();
             types.dedup();
-            let supertype = common_supertype(&types)?;
-            let supertype =
-                if types.len() == 1 || are_held_alike(&supertype, &types[0]) { types.remove(0) } else { supertype };
+            let supertype = if types.len() == 1 || is_one_type(&supertype, &types[0]) {
+                types.remove(0)
+            } else if supertype.plain() == types[0].plain() {
+                keep_labels(supertype, &types[..1])
+            } else {
+                supertype
+            };
             outputs.push(Named { term: self.terms.field(name, supertype), name: name.clone() });
         }
         let fields: Vec<_> = outputs.iter().map(|output| output.term).collect();
@@ -87,5 +93,15 @@ impl Binder<'_> {
         let plan = Plan::new(Origin::Set { operation, operands: selections, fields });
         check_extent(&plan)?;
         Ok(Bound { plan, outputs, totals, correlation: Vec::new() })
+    }
+}
+
+/// ClickHouse tells types apart neither by a Decimal's precision nor by a time zone, so the first operand's stays.
+fn is_one_type(a: &DataType, b: &DataType) -> bool {
+    match (a.non_nullable(), b.non_nullable()) {
+        (DataType::DateTime64 { scale, .. }, DataType::DateTime64 { scale: other, .. }) => {
+            scale == other && a.is_nullable() == b.is_nullable()
+        }
+        _ => are_held_alike(a, b),
     }
 }

@@ -1,7 +1,7 @@
 //! `FROM` with its joins, from left to right.
 
 use rafthouse_functions::{Typed, common_supertype, filler};
-use rafthouse_types::{Result, bail, error};
+use rafthouse_types::{DataType, Result, bail, error};
 
 use super::stage::Stage;
 use super::{Binder, Rows, unsupported_correlation};
@@ -81,6 +81,7 @@ impl Binder<'_> {
             typed.into_predicate().map_err(|cause| error!(INVALID_JOIN_ON_EXPRESSION, "{}", cause.message))?;
             conditions = self.terms.operands("and", condition);
             self.check_local(&rows.plan.fields() | &right.fields(), &conditions, "ON")?;
+            self.check_keys(&conditions, [&rows.plan.fields(), &right.fields()])?;
         }
 
         // Only a field can show that its side has no row.
@@ -105,6 +106,22 @@ impl Binder<'_> {
                 all.extend(conditions);
             }
             _ => rows.plan.steps.push(Step::Product { others: vec![right], conditions }),
+        }
+        Ok(())
+    }
+
+    /// Refuses to join a float to an integer that it cannot hold. They have no type to be hashed in.
+    fn check_keys(&self, conditions: &[TermId], sides: [&Fields; 2]) -> Result<()> {
+        let side_of = |term| sides.iter().position(|side| self.terms.reads_only(term, |field| side.contains(field)));
+        for &condition in conditions {
+            if let Some(("equals", &[a, b])) = self.terms.call(condition)
+                && side_of(a).zip(side_of(b)).is_some_and(|(a, b)| a != b)
+            {
+                let types = [self.terms.type_of(a)?, self.terms.type_of(b)?].map(|own| own.non_nullable().clone());
+                if types.iter().any(DataType::is_float) && types.iter().any(DataType::is_integer) {
+                    common_supertype(&types)?;
+                }
+            }
         }
         Ok(())
     }

@@ -84,7 +84,7 @@ impl<'a> Resolver<'a, '_> {
         items
     }
 
-    fn built_in(&mut self, written: &str, parameters: Vec<TermId>, arguments: Vec<TermId>) -> Result<TermId> {
+    fn built_in(&mut self, written: &str, parameters: Vec<TermId>, mut arguments: Vec<TermId>) -> Result<TermId> {
         let known = canonical_name(written);
         let name =
             known.as_deref().unwrap_or(if written.eq_ignore_ascii_case("grouping") { "grouping" } else { written });
@@ -103,6 +103,7 @@ impl<'a> Resolver<'a, '_> {
                     bail!(NOT_FOUND_COLUMN_IN_BLOCK, "The aggregate function {name} reads a lambda's parameter");
                 }
             }
+            arguments.iter_mut().for_each(|term| *term = self.counted(name, *term));
             return self.add(Kind::Aggregate { name: name.to_owned(), parameters }, arguments);
         }
         if !parameters.is_empty() {
@@ -113,6 +114,29 @@ impl<'a> Resolver<'a, '_> {
         }
         let call = self.apply(name, arguments)?;
         Ok(self.on_shards(call).unwrap_or(call))
+    }
+
+    /// An argument of a distinct count, without the calls around it that keep different values apart. ClickHouse takes
+    /// them off, which changes the hashes and so the estimate.
+    fn counted(&self, aggregate: &str, mut term: TermId) -> TermId {
+        let terms = &self.binder.terms;
+        if !matches!(aggregate, "uniq" | "uniqExact" | "uniqHLL12" | "uniqCombined" | "uniqCombined64") {
+            return term;
+        }
+        let has_one_spelling = |own: DataType| {
+            let own = own.non_nullable();
+            own.is_integer()
+                || own.is_decimal()
+                || matches!(own, DataType::String | DataType::Date | DataType::Uuid | DataType::Ipv4 | DataType::Ipv6)
+        };
+        while let Some((name, &[inner])) = terms.call(term)
+            && matches!(name, "toString" | "hex" | "bin" | "reverse" | "negate" | "bitNot" | "materialize")
+            && terms.lower(term).is_ok()
+            && terms.type_of(inner).is_ok_and(has_one_spelling)
+        {
+            term = inner;
+        }
+        term
     }
 
     /// Whether the first argument of a call is a lambda, an alias of one, or the name of a function.

@@ -12,7 +12,7 @@ use datafusion::physical_expr::expressions::lit;
 use datafusion::physical_expr::window::StandardWindowFunctionExpr;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::windows::create_udwf_window_expr;
-use rafthouse_functions::{Typed, from_datafusion};
+use rafthouse_functions::{Typed, check_computable, from_datafusion};
 use rafthouse_types::{DataType, Result, bail};
 
 use super::Builder;
@@ -63,6 +63,7 @@ impl Builder<'_> {
 
     fn aggregate_function(&self, aggregate: &Definition, compiler: &Compiler) -> Result<Arc<AggregateFunctionExpr>> {
         let (call, Compiler { schema, properties, context }) = (self.terms.lower(aggregate.term)?.expr, compiler);
+        check_computable(&call)?;
         let builder = LoweredAggregateBuilder::new(&call, schema, schema.as_arrow(), properties, context);
         Ok(builder.with_name(self.name(aggregate.field)).build().map_err(from_datafusion)?.aggregate)
     }
