@@ -19,6 +19,16 @@ def test_a_repeat_is_stored_once_on_whichever_node(db):
     assert db.query("SELECT count() FROM d WHERE id = 100") == "3"
 
 
+def test_a_large_insert_and_a_large_set_cross_in_pieces(db):
+    db.create("id UInt64, text String")
+    texts = "SELECT number, repeat(toString(number + 100), 10000) AS text FROM numbers(400)"
+    db.query(f"INSERT INTO d {texts}", network_compression_method="NONE")
+    found = db.query(
+        f"SELECT count() FROM d WHERE (id, text) IN ({texts} LIMIT 200)", network_compression_method="NONE"
+    )
+    assert (found, db.ids()) == ("200", list(range(400)))
+
+
 def test_a_key_that_a_repeat_would_compute_otherwise_is_refused(db):
     db.create_replicated(
         "id UInt64, tag UUID DEFAULT generateUUIDv4(), hash UInt64 MATERIALIZED cityHash64(tag)", "hash"

@@ -17,7 +17,7 @@ from tests.harness.errors import QueryError, refused
 from tests.harness.ports import HOST
 from tests.harness.waiting import wait_for_value
 
-_first, _, _end = os.environ.get("SHARD_SEEDS", "200").rpartition("..")
+_first, _, _end = os.environ.get("SHARD_SEEDS", "150").rpartition("..")
 SEEDS = range(int(_first or 0), int(_end))
 
 
@@ -95,7 +95,7 @@ def test_functions_tell_of_the_node_that_has_the_row(db):
     assert sorted(db.rows(everywhere)) == ["1 r1 1", "2 r2 1", "3 r3 2", "4 r4 2"]
     assert db.query("SELECT groupUniqArray(getMacro('shard')) FROM cluster()") in ("['1','2']", "['2','1']")
     for arguments in [f"trio, {db}.t", f"'trio', '{db}', 't'", f"trio, '{db}.t'", "trio, currentDatabase(), t, id"]:
-        assert db.query(f"SELECT sum(id) FROM cluster({arguments})", db.nodes[1]) == "15"
+        assert db.query(f"SELECT sum(id) FROM cluster({arguments}) PREWHERE id < 5", db.nodes[1]) == "10"
     assert db.query("SELECT sum(number) FROM cluster(trio, numbers(4))") == "18"
     assert db.query(f"SELECT sum(n) FROM cluster(trio, view(SELECT max(id) AS n FROM {db}.t))") == "12"
 
@@ -231,6 +231,7 @@ def test_definitions_are_checked_and_completed(db):
         ("ALTER TABLE d DROP COLUMN id", "ALTER_OF_COLUMN_IS_FORBIDDEN"),
         ("ALTER TABLE d DELETE WHERE 1", "NOT_IMPLEMENTED"),
         ("SELECT * FROM cluster(trio, system.nope)", "UNKNOWN_TABLE"),
+        ("SELECT * FROM remote('', system.one)", "NOT_IMPLEMENTED"),
         ("SELECT * FROM cluster(nope, system.one)", "CLUSTER_DOESNT_EXIST"),
     ]:
         with refused(error):

@@ -10,7 +10,9 @@ use crate::analyzer::input::{Input, InputColumn};
 use crate::analyzer::plan::{self, Origin, Plan, Step};
 use crate::analyzer::resolve::Resolver;
 use crate::analyzer::terms::{Fields, TermId};
-use crate::parser::{Constraint, Join, JoinKind, Joined, RelationSource, SimpleSelect, Strictness, unsupported};
+use crate::parser::{
+    Constraint, Join, JoinKind, Joined, Relation, RelationSource, SimpleSelect, Strictness, unsupported,
+};
 
 /// The most joins in one `FROM`. Choosing their order takes time that grows with the cube of their number.
 pub(in crate::analyzer) const MAX_JOINS: usize = 64;
@@ -29,7 +31,11 @@ impl Binder<'_> {
             None => self.one_row()?,
         };
         if let Some(prewhere) = &select.prewhere {
-            if !matches!(select.from.as_ref().map(|from| &from.source), Some(RelationSource::Table(_))) {
+            let is_table = |from: &Relation| match &from.source {
+                RelationSource::Function { name, .. } => crate::shards::is_cluster_function(name),
+                other => matches!(other, RelationSource::Table(_)),
+            };
+            if !select.from.as_ref().is_some_and(is_table) {
                 bail!(ILLEGAL_PREWHERE, "Only a table supports PREWHERE");
             }
             if rows.is_final() {

@@ -31,6 +31,12 @@ impl Binder<'_> {
                 let source = self.tables.cluster_function(name, arguments)?;
                 self.scan(source.with_final().filter(|_| relation.is_final || env.options.is_final).unwrap_or(source))?
             }
+            RelationSource::Function { name, .. } if matches!(&**name, "remote" | "remoteSecure") => {
+                bail!(
+                    NOT_IMPLEMENTED,
+                    "The table function {name} is not supported; cluster() reads this cluster's nodes"
+                )
+            }
             RelationSource::Subquery(_) if relation.is_final => bail!(UNSUPPORTED_METHOD, "A subquery has no FINAL"),
             RelationSource::Function { name, arguments } => {
                 self.table_function(name, arguments, relation.is_final, env)?
