@@ -60,8 +60,12 @@ def test_with_a_node_down_reads_fail_over_and_a_repeat_completes_an_insert(clust
     # It comes back with an empty disk, and answers nothing until it has all its rows again.
     shutil.rmtree(down.data_dir)
     down.start()
-    while down.status_of("/ready") != 200:
+
+    def is_back():
         assert db.ids()[:40] == list(range(40))
+        return down.status_of("/ready") == 200
+
+    wait_until("the node to be ready", is_back)
     assert not db.insert(range(40, 60), db.nodes[1]).deduplicated
     assert db.ids(down) == list(range(60))
     assert db.query("EXISTS on_trio", down) == "1"

@@ -1,6 +1,63 @@
 """INSERT through Distributed tables, and named clusters."""
 
+import re
+
 from tests.harness.errors import refused
+from tests.harness.keeper import kazoo_session
+from tests.harness.waiting import wait_for_value
+
+TABLE_NODES = """block_numbers blocks columns leader_election log lost_part_count metadata mutations
+    nonincrement_block_numbers quorum replicas temp"""
+REPLICA_NODES = """columns flags host is_active is_lost log_pointer max_processed_insert_time metadata
+    metadata_version min_unprocessed_insert_time mutation_pointer parts queue"""
+
+
+def test_two_shards_of_two_replicas_from_creation_to_the_keepers_tree(cluster):
+    r1, r2, r3, r4 = cluster.nodes
+    r1.query("""CREATE TABLE t ON CLUSTER default (time DateTime, name String, city String)
+        ENGINE = ReplicatedMergeTree('/clickhouse/tables/{shard}/t', '{replica}')
+        PARTITION BY toYYYYMMDD(time) ORDER BY time""")
+    r2.query("CREATE TABLE everything ON CLUSTER default AS t ENGINE = Distributed(default, default, t, rand())")
+    rows = ", ".join(f"('2024-03-0{1 + n % 2} 12:00:00', 'n{n}', 'Oslo')" for n in range(60))
+    r3.query(f"INSERT INTO everything VALUES {rows}")
+    r4.query("ALTER TABLE t ON CLUSTER default UPDATE city = concat(city, '!') WHERE name < 'n2'")
+    for node in cluster.nodes:
+        assert node.lines("SELECT city, count() FROM everything GROUP BY city ORDER BY city") == [
+            "Oslo\t48",
+            "Oslo!\t12",
+        ]
+    shares = [node.count("t") for node in cluster.nodes]
+    assert shares == [shares[0], shares[0], 60 - shares[0], 60 - shares[0]]
+    assert 0 < shares[0] < 60
+
+    with kazoo_session(r1.keeper_port) as zk:
+        zk.sync("/")
+        assert sorted(zk.get_children("/clickhouse/tables"))[:2] == ["1", "2"]
+        for shard, replicas in [(1, [r1, r2]), (2, [r3, r4])]:
+
+            def children(path, table=f"/clickhouse/tables/{shard}/t"):
+                return sorted(zk.get_children(f"{table}/{path}".rstrip("/")))
+
+            def value(path, table=f"/clickhouse/tables/{shard}/t"):
+                return zk.get(f"{table}/{path}")[0].decode()
+
+            assert children("") == TABLE_NODES.split()
+            assert "partition key: toYYYYMMDD(time)\n" in value("metadata")
+            assert value("columns").endswith("3 columns:\n`time` DateTime\n`name` String\n`city` String\n")
+            assert children("block_numbers") == ["20240301", "20240302"]
+            [block] = children("blocks")
+            assert re.fullmatch(r"all_\d+_\d+", block)
+            assert children("mutations") == ["0000000000"]
+            assert "UPDATE city = " in value("mutations/0000000000")
+            kinds = [value(f"log/{entry}").split("\n")[4] for entry in children("log")]
+            assert kinds == ["get", "get", "mutate", "mutate"]
+            assert len(children("leader_election")) == 2
+            assert children("replicas") == [node.name for node in replicas]
+            for node in replicas:
+                assert children(f"replicas/{node}") == REPLICA_NODES.split()
+                parts = ["20240301_0_0_0_1", "20240302_0_0_0_1"]
+                wait_for_value(lambda node=node, children=children: children(f"replicas/{node}/parts"), parts)
+                wait_for_value(lambda node=node, value=value: value(f"replicas/{node}/log_pointer"), "4")
 
 
 def test_a_repeat_is_stored_once_on_whichever_node(db):
