@@ -11,7 +11,7 @@ import pytest
 
 from tests.differential import tables
 from tests.differential.compare import Difference, difference
-from tests.differential.run import ANSWERED_ALIKE, FAILED_IN_BOTH, Systems, answer, load_rafthouse
+from tests.differential.run import ANSWERED_ALIKE, FAILED_ALIKE, Systems, answer, load_rafthouse
 from tests.differential.tree import Node
 from tests.harness.errors import QueryError, refused
 from tests.harness.ports import HOST
@@ -27,7 +27,7 @@ class ShardsAndOneTable(Systems):
     def judge(self, query: Node) -> Difference | str:
         ours = answer(self.ours, query)
         found = difference(query, ours, answer(self.theirs, query))
-        return found or (FAILED_IN_BOTH if isinstance(ours, QueryError) else ANSWERED_ALIKE)
+        return found or (FAILED_ALIKE if isinstance(ours, QueryError) else ANSWERED_ALIKE)
 
 
 def test_random_queries_get_the_answers_of_one_table(db):
