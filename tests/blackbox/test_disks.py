@@ -1,7 +1,9 @@
 """Disks, volumes and storage policies: where parts go, and how they move."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -19,7 +21,12 @@ def disk_flags(node):
 
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("disks"), size=2, started=False) as cluster:
+    """The first node's cold disk is another file system, which no hard link or rename reaches."""
+    with (
+        TemporaryDirectory(dir="/dev/shm") as far,
+        Cluster(tmp_path_factory.mktemp("disks"), size=2, started=False) as cluster,
+    ):
+        Path(f"{cluster.nodes[0].data_dir}-cold").symlink_to(far)
         for node in cluster.nodes:
             node.flags["disk"] = disk_flags(node)
             node.flags["volume"] = ["fast=hot,max_data_part_size_bytes=500KiB", "slow=cold"]
@@ -27,6 +34,7 @@ def pair(tmp_path_factory):
                 "tiered=fast+slow,move_factor=0",
                 "filling=tiny+slow,move_factor=0.5",
                 "cramped=tiny",
+                "spilling=tiny+slow,move_factor=0",
                 "skipping=kept+slow",
                 "extended=default+slow,move_factor=0",
             ]
@@ -103,6 +111,54 @@ def test_parts_on_another_disk_are_copied_detached_frozen_and_checked(node):
     assert node.query("SELECT disk FROM system.detached_parts WHERE table = 't'") == "hot"
     node.query("ALTER TABLE t ATTACH PARTITION 1")
     assert (disks(node), node.count("t")) == (["hot"], 10)
+
+
+def test_each_disk_has_detached_parts(node, pair):
+    create(node, "tiered", layout="wide")
+    insert(node, 1)
+    insert(node, 2)
+    node.query("ALTER TABLE t MOVE PARTITION 1 TO DISK 'cold'")
+    hot, cold = map(Path, node.lines("SELECT arrayJoin(data_paths) FROM system.tables WHERE name = 't'"))
+    for name in ("1_1_1_0", "1_7_7_0"):
+        shutil.copytree(cold / "1_1_1_0", cold / "detached" / name)
+    node.kill()
+    (cold / "1_1_1_0" / "checksums.txt").unlink()
+    pair.heal()
+    node.query("ALTER TABLE t DROP PARTITION 1, DETACH PARTITION 2")
+    listing = "SELECT name, disk FROM system.detached_parts WHERE table = 't' ORDER BY name"
+    assert node.lines(listing) == ["1_1_1_0\tcold", "1_7_7_0\tcold", "2_2_2_0\thot", "broken_1_1_1_0\tcold"]
+
+    # What a crash leaves of a statement on two disks: one that was not decided, and a deletion that had begun.
+    node.kill()
+    for shelf, batch, name in (
+        (hot, f"attaching_{1:032}", "2_2_2_0"),
+        (cold, f"attaching_{1:032}", "1_1_1_0"),
+        (cold, f"attaching_{2:032}", "1_7_7_0"),
+    ):
+        (shelf / "detached" / batch).mkdir()
+        (shelf / "detached" / name).rename(shelf / "detached" / batch / name)
+    (hot / "detached" / f"deleting_{2:032}").mkdir()
+    pair.heal()
+    node.query("ALTER TABLE t ATTACH PARTITION ALL")
+    assert (node.count("t"), node.lines(listing)) == (20, ["broken_1_1_1_0\tcold"])
+    node.query("ALTER TABLE t DROP DETACHED PARTITION ALL", allow_drop_detached=1)
+    assert [*hot.glob("detached/*"), *cold.glob("detached/*")] == []
+
+
+def test_an_update_and_an_attach_keep_to_the_limits(node):
+    create(node, "spilling", layout="wide")
+    node.query("ALTER TABLE t ADD COLUMN v UInt64")
+    node.query("INSERT INTO t SELECT 1, number, 0, cityHash64(number) FROM numbers(45000)")
+    node.query("ALTER TABLE t UPDATE at = 1 WHERE 1")
+    assert disks(node) == ["tiny"]
+    node.query("ALTER TABLE t DETACH PARTITION 1")
+    node.query("INSERT INTO t SELECT 2, number, 0, cityHash64(number) FROM numbers(45000)")
+    node.query("ALTER TABLE t ATTACH PARTITION 1")
+    assert disks(node) == ["cold", "tiny"]
+    insert(node, 3, 20_000)
+    node.query("ALTER TABLE t UPDATE v = v + 1 IN PARTITION 2 WHERE 1")
+    assert (disks(node), node.count("t WHERE p = 2 AND v = cityHash64(k) + 1")) == (["cold", "cold", "tiny"], 45000)
+    assert node.query("CHECK TABLE t", check_query_single_value_result=1) == "1"
 
 
 def test_a_new_part_goes_to_the_first_volume_that_takes_it(node):

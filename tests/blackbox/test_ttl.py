@@ -38,6 +38,22 @@ def test_rows_and_values_expire_in_an_idle_table_also_after_a_restart(node, sing
         assert node.lines(f"SELECT partition FROM system.parts WHERE table = '{name}' AND active") == ["0"]
 
 
+@pytest.mark.parametrize("least", [10**7, 0])
+@pytest.mark.parametrize("engine", ["ReplacingMergeTree", "CollapsingMergeTree(sign)"])
+def test_a_mutation_does_not_bring_back_a_row_that_an_expired_one_hid(node, engine, least):
+    columns = "k UInt8, sign Int8, until Date"
+    node.query(
+        f"CREATE OR REPLACE TABLE t ({columns}) ENGINE = {engine} ORDER BY k SETTINGS min_bytes_for_wide_part = {least}"
+    )
+    node.query("INSERT INTO t SELECT number, 1, '2100-01-01' FROM numbers(4)")
+    node.query("INSERT INTO t VALUES (0, -1, '2000-01-01')")
+    node.query("ALTER TABLE t MODIFY TTL until")
+    assert node.lines("SELECT k FROM t ORDER BY k") == ["1", "2", "3"]
+    node.query("INSERT INTO t VALUES (1, -1, '2100-01-01')")
+    node.query("ALTER TABLE t UPDATE until = '2000-01-01' WHERE sign = -1")
+    assert node.lines("SELECT k FROM t ORDER BY k") == ["2", "3"]
+
+
 def times(path):
     header, body = (path / "ttl.txt").read_text().split("\n", 1)
     return header, json.loads(body)

@@ -83,6 +83,13 @@ SCRIPTS = {
         "ALTER TABLE t MATERIALIZE COLUMN n",
         "ALTER TABLE t DROP COLUMN m",
     ],
+    "moves": [
+        table("t", ", storage_policy = 'tiered'"),
+        f"INSERT INTO t {rows(0)}",
+        "ALTER TABLE t MOVE PARTITION 0 TO DISK 'cold'",
+        "ALTER TABLE t DETACH PARTITION 0",
+        "ALTER TABLE t ATTACH PARTITION 0",
+    ],
     "moves and mutations across disks": [
         table("t", ", storage_policy = 'tiered'"),
         f"INSERT INTO t {rows(0)}",

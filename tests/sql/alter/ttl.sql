@@ -102,3 +102,17 @@ CREATE TABLE bad (d Date) ENGINE = MergeTree ORDER BY () SETTINGS storage_policy
 ALTER TABLE m MOVE PART 'all_9_9_9' TO DISK 'default';
 ALTER TABLE m MOVE PARTITION 1 TO DISK 'x';
 ALTER TABLE m MOVE PARTITION 1 TO VOLUME 'x';
+
+-- A mutation that only drops parts.
+CREATE TABLE whole (k UInt8, d Date) ENGINE = MergeTree PARTITION BY k > 2 ORDER BY k SETTINGS ttl_only_drop_parts = 1;
+INSERT INTO whole VALUES (1, '2000-01-01'), (2, '2100-01-01'), (3, '2000-01-01');
+ALTER TABLE whole MODIFY TTL d SETTINGS mutations_sync = 2;
+SELECT k FROM whole ORDER BY k;
+OPTIMIZE TABLE whole FINAL;
+SELECT k FROM whole ORDER BY k;
+
+-- Indexes follow the values that expire.
+CREATE TABLE indexed (k UInt8, d Date, s String DEFAULT 'gone' TTL d, INDEX i s TYPE bloom_filter, INDEX j d TYPE minmax) ENGINE = MergeTree ORDER BY k SETTINGS index_granularity = 1, min_bytes_for_wide_part = 0;
+INSERT INTO indexed VALUES (1, '2100-01-01', 'a'), (2, '2100-01-01', 'b');
+ALTER TABLE indexed UPDATE d = '2000-01-01' WHERE k = 1 SETTINGS mutations_sync = 2;
+SELECT k FROM indexed WHERE s = 'gone' AND d < '2001-01-01';

@@ -28,3 +28,5 @@ DELETE FROM plain WHERE 1;
 CREATE TABLE bad (a UInt8) ENGINE = Log ORDER BY a;
 CREATE TABLE bad (a UInt8) ENGINE = Log(1);
 CREATE TABLE bad (a UInt8) ENGINE = StripeLog SETTINGS index_granularity = 1;
+
+CHECK TABLE plain SETTINGS check_query_single_value_result = 1;

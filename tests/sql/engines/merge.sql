@@ -41,3 +41,13 @@ SELECT * FROM merge();
 SELECT * FROM merge(missing, 'a');
 CREATE TABLE bad (a UInt8) ENGINE = Merge('^m');
 CREATE TABLE bad (a UInt8) ENGINE = Merge(test, '(');
+
+-- The virtual columns of parts, also through a view with TO.
+CREATE TABLE p1 (a UInt8) ENGINE = MergeTree PARTITION BY a % 2 ORDER BY a SAMPLE BY a;
+CREATE TABLE p2 (a UInt8) ENGINE = Log;
+INSERT INTO p2 VALUES (9);
+CREATE MATERIALIZED VIEW shown TO p1 AS SELECT a FROM p2;
+INSERT INTO p1 VALUES (1), (2), (200);
+SELECT a, _partition_id, _part != '', _table FROM merge('^p[12]$') ORDER BY a;
+SELECT a, _sample_factor FROM merge('^p1$') SAMPLE 0.5 ORDER BY a;
+SELECT * FROM shown WHERE _partition_id = '0' AND _part LIKE '0%' ORDER BY a;

@@ -61,3 +61,11 @@ CREATE MATERIALIZED VIEW bad TO t AS SELECT missing AS a FROM s;
 CREATE MATERIALIZED VIEW bad TO t AS SELECT number AS a FROM numbers(3);
 CREATE TABLE bad AS first;
 EXISTS TABLE bad;
+
+-- A NULL for a column that cannot hold one fails an insert, and is the default in POPULATE.
+CREATE TABLE maybe (n Nullable(UInt8)) ENGINE = Memory;
+INSERT INTO maybe VALUES (NULL);
+CREATE MATERIALIZED VIEW surely (n UInt8 DEFAULT 7) ENGINE = Log POPULATE AS SELECT n FROM maybe;
+INSERT INTO maybe VALUES (1);
+INSERT INTO maybe VALUES (2), (NULL);
+SELECT n FROM surely ORDER BY n;

@@ -115,12 +115,29 @@ impl Home {
         }
     }
 
+    /// Whether parts have nowhere else to go than the log's disk, and no limit but its size.
+    fn has_no_choice(&self) -> Result<bool> {
+        Ok(self.policy()?.disks().all(|disk| Arc::ptr_eq(disk, &self.site.log_disk) && !disk.is_limited()))
+    }
+
+    /// For a part that has `bytes` of its own, and else the files of `source`. On that disk it shares them.
+    pub fn room_beside(&self, source: &Content, bytes: u64) -> Result<Room> {
+        let dir = self.site.dir_on(source.disk());
+        if bytes == 0 || self.has_no_choice()? {
+            return Ok(Room { dir, _reservation: None });
+        }
+        match source.disk().reserve(bytes) {
+            Some(reservation) => Ok(Room { dir, _reservation: Some(reservation) }),
+            None => self.room_for(source.layout.bytes.max(bytes), [source]),
+        }
+    }
+
     /// For a part of about `bytes`. One that is made of `sources` stays with the slowest of them if it can, and
     /// otherwise goes further down.
     pub fn room_for<'a>(&self, bytes: u64, sources: impl IntoIterator<Item = &'a Content>) -> Result<Room> {
         let (site, unreserved) = (&self.site, || Room { dir: self.dir.clone(), _reservation: None });
         let policy = self.policy()?;
-        if bytes == 0 || policy.disks().all(|disk| Arc::ptr_eq(disk, &site.log_disk) && !disk.is_limited()) {
+        if bytes == 0 || self.has_no_choice()? {
             return Ok(unreserved());
         }
         let near = sources.into_iter().map(Content::disk).max_by_key(|disk| policy.tier(disk));

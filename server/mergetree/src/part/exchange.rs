@@ -25,6 +25,8 @@ pub type Complete<'a> = &'a dyn Fn(Vec<Option<ArrayRef>>, usize) -> Result<Vec<A
 struct Rewriter<'a> {
     home: &'a Arc<Home>,
     shape: Shape,
+    /// About what the part will take.
+    bytes: u64,
     /// The partition that the part says it is of, if its rows need not agree.
     declared: Option<Vec<Value>>,
     started: Option<Started>,
@@ -53,7 +55,8 @@ impl Rewriter<'_> {
         }
         let mut writer = match self.started.take() {
             Some(started) => started.writer,
-            None => PartWriter::new(self.home, self.declared.as_deref().unwrap_or(partition), self.shape)?,
+            None => PartWriter::new(self.home, self.declared.as_deref().unwrap_or(partition), self.shape)?
+                .within(self.home.room_for(self.bytes, [])?),
         };
         write_block(&mut writer, block)?;
         self.started = Some(Started { writer, partition_id: id.to_owned(), last: block.clone() });
@@ -71,7 +74,7 @@ pub fn convert(home: &Arc<Home>, dir: &Path, shape: Shape, complete: Complete) -
     // A rollup may round a time out of its row's partition.
     let is_declared = matches!(home.schema.rule(), Rule::Graphite(_)) && !key.is_empty();
     let declared = is_declared.then(|| partition::read_key(key, &mut &part.file(wide::PARTITION)?[..])).transpose()?;
-    let mut rewriter = Rewriter { home, shape, declared, started: None };
+    let mut rewriter = Rewriter { home, shape, bytes: size_of_tree(dir)?, declared, started: None };
     while let Some((arrays, rows)) = part.next_batch()? {
         if rows > 0 {
             rewriter.write(complete(arrays, rows)?)?;
@@ -181,16 +184,27 @@ fn link_files(directory: &Directory, target: &Path) -> io::Result<()> {
     directory.with_file(".", |source| {
         for entry in fs::read_dir(source)? {
             let entry = entry?;
-            let (from, to) = (entry.path(), target.join(entry.file_name()));
-            match fs::hard_link(&from, &to) {
-                Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices => {
-                    fs::copy(from, &to)?;
-                    durable::sync_file(&File::open(to)?)?;
-                }
-                linked => linked?,
-            }
+            link_or_copy(&entry.path(), &target.join(entry.file_name()))?;
         }
         Ok(())
     })?;
     durable::sync_dir(target)
+}
+
+/// The caller syncs the directory.
+pub(super) fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::hard_link(from, to) {
+        Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices => {
+            fs::copy(from, to)?;
+            durable::sync_file(&File::open(to)?)
+        }
+        linked => linked,
+    }
+}
+
+pub fn size_of_tree(path: &Path) -> io::Result<u64> {
+    match fs::symlink_metadata(path)? {
+        found if found.is_dir() => fs::read_dir(path)?.map(|entry| size_of_tree(&entry?.path())).sum(),
+        found => Ok(found.len()),
+    }
 }

@@ -9,7 +9,7 @@ use rafthouse_types::{Code, Error, Result, bail};
 
 use super::detached::free_path;
 use super::replace::Removal;
-use super::shelf::{Batch, Detached, Purpose};
+use super::shelf::{Batch, Detached, Purpose, table_dir_of};
 use super::{Selection, Table};
 use crate::part::exchange::Made;
 use crate::{Cancelled, Complete, NewPart, Part, PartName};
@@ -57,8 +57,8 @@ impl Table {
             false => complete(arrays, rows),
         };
         let mut made = Made::default();
-        for Detached { name, .. } in &wanted {
-            let Some(part) = self.convert_to(made.next_shape(), &batch.path().join(name), &complete)? else { continue };
+        for entry @ Detached { name, .. } in &wanted {
+            let Some(part) = self.convert_to(made.next_shape(), &batch.path_of(entry), &complete)? else { continue };
             let found = part.partition_id();
             if name.parse::<PartName>()?.partition_id != found {
                 bail!(INVALID_PARTITION_VALUE, "By this table's key, the rows of part {name} are of partition {found}");
@@ -67,9 +67,7 @@ impl Table {
         }
         // Under their own names, the next ATTACH would add their rows a second time.
         for Detached { name, path, .. } in &covered {
-            fs::rename(path, free_path(self.dir(), &format!("inactive_{name}"))?)?;
-        }
-        if let Some(Detached { path, .. }) = covered.first() {
+            fs::rename(path, free_path(table_dir_of(path), &format!("inactive_{name}"))?)?;
             durable::sync_parent(path)?;
         }
         Ok(Attachment { parts: made.parts, batch })

@@ -1,13 +1,15 @@
 //! What either kind of table asks when it plans merges under TTL.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::Table;
+use super::history::now_seconds;
+use super::mutations::PATIENCE;
 use crate::ttl::Rounds;
-use crate::{Deadline, Effect, MergeCandidate, PartName, TtlChoice};
+use crate::{Action, Cancelled, Deadline, Effect, MergeCandidate, PartName, TtlChoice};
 
 /// How often a table looks whether TTL merges are allowed again.
 const PAUSE_POLL: Duration = Duration::from_secs(1);
@@ -16,6 +18,8 @@ const PAUSE_POLL: Duration = Duration::from_secs(1);
 pub struct Expiring {
     is_paused: AtomicBool,
     rounds: Mutex<Rounds>,
+    /// The number of the latest mutation that leaves its expired rows to merges.
+    deferring: AtomicU64,
 }
 
 impl Table {
@@ -45,7 +49,7 @@ impl Table {
         deadlines: impl Iterator<Item = Deadline>,
         now: i64,
     ) -> TtlChoice {
-        let Expiring { is_paused, rounds } = &self.merges.expiring;
+        let Expiring { is_paused, rounds, .. } = &self.merges.expiring;
         if !self.has_expiry() {
             TtlChoice::Wait(None)
         } else if is_paused.load(Ordering::Relaxed) {
@@ -53,6 +57,41 @@ impl Table {
         } else {
             let (home, deadlines) = (self.latest_home(), Vec::from_iter(deadlines));
             rounds.lock().select(&home.schema, parts, &deadlines, now)
+        }
+    }
+
+    /// Tells [`Self::expire_after`] of a mutation that starts.
+    pub(super) fn note_mutation(&self, number: u64, actions: &[Action]) {
+        if self.schema().expires_in_order() && actions.iter().any(|it| it.applies_ttl(self.schema()).is_some()) {
+            self.merges.expiring.deferring.store(number, Ordering::Relaxed);
+        }
+    }
+
+    /// If a finished mutation has left expired rows to merges, runs a round of those without waiting for its turn.
+    pub(super) fn expire_after(&self, mutation: u64, cancelled: Cancelled) {
+        let Expiring { is_paused, deferring, .. } = &self.merges.expiring;
+        let is_stopped = || is_paused.load(Ordering::Relaxed) || self.merges_are_paused() || self.merges.is_stopped();
+        let now = now_seconds().into();
+        while mutation <= deferring.load(Ordering::Relaxed) && !is_stopped() && !cancelled() {
+            let mut state = self.merges.state.lock();
+            let (parts, home) = (self.snapshot(), self.latest_home());
+            let deadlines: Vec<_> = parts.iter().map(|part| part.deadline(&home.schema)).collect();
+            let choice = Rounds::default().select(&home.schema, &self.candidates(&state, &parts), &deadlines, now);
+            if let (TtlChoice::Merge(range), 0) = (&choice, state.waiting) {
+                let claim = self.merges.claim(&mut state, &parts[range.clone()]);
+                drop((state, parts));
+                self.merge_claimed(&claim);
+                continue;
+            }
+            let holds_up = |due: &PartName| {
+                state.claimed.iter().any(|it| it.partition_id == due.partition_id && it.min_block <= due.min_block)
+            };
+            let mut due = parts.iter().zip(&deadlines).filter(|(_, it)| it.first.min(it.whole) <= now);
+            if matches!(choice, TtlChoice::Wait(_)) && !due.any(|(part, _)| holds_up(part.name())) {
+                return;
+            }
+            drop(parts);
+            self.merges.released.wait_for(&mut state, PATIENCE);
         }
     }
 }

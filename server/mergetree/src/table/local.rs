@@ -15,7 +15,9 @@ use super::moves::Moves;
 use super::partitions::numbered;
 use super::{Source, Table};
 use crate::pool::Alarm;
-use crate::{MergeOptions, NewPart, Part, PartName, TtlChoice, next_selection, plan_optimize, select_merge};
+use crate::{
+    MergeCandidate, MergeOptions, NewPart, Part, PartName, TtlChoice, next_selection, plan_optimize, select_merge,
+};
 
 /// How long the sources of a failed merge are left alone, so that one bad part does not stop all merges.
 const REST: Duration = Duration::from_secs(30);
@@ -191,8 +193,18 @@ impl Table {
             self.attempt(&task.claim, || self.carry_out(&task, &|| self.merges_are_paused()));
         } else if let Some(claim) = self.claim_best_merge(&mut state, now) {
             drop(state);
-            self.attempt(&claim, || self.replace_by_merge(&claim.sources, &merge_now()));
+            self.merge_claimed(&claim);
         }
+    }
+
+    pub(super) fn merge_claimed(&self, claim: &Claim) {
+        self.attempt(claim, || self.replace_by_merge(&claim.sources, &merge_now()));
+    }
+
+    pub(super) fn candidates<'a>(&self, state: &State, parts: &'a [Arc<Part>]) -> Vec<MergeCandidate<'a>> {
+        let is_busy =
+            |name| state.claimed.contains(name) || state.resting.contains_key(name) || self.awaits_mutation(name);
+        parts.iter().map(|part| part.candidate(is_busy(part.name()))).collect()
     }
 
     fn attempt(&self, claim: &Claim, replace: impl FnOnce() -> Result<()>) {
@@ -209,9 +221,7 @@ impl Table {
 
     fn claim_best_merge(&self, state: &mut State, now: Instant) -> Option<Claim<'_>> {
         let parts = self.snapshot();
-        let is_busy =
-            |name| state.claimed.contains(name) || state.resting.contains_key(name) || self.awaits_mutation(name);
-        let candidates: Vec<_> = parts.iter().map(|part| part.candidate(is_busy(part.name()))).collect();
+        let candidates = self.candidates(state, &parts);
         let home = self.latest_home();
         let deadlines = parts.iter().map(|part| part.deadline(&home.schema));
         let until_expiry = match self.select_ttl_merge(&candidates, deadlines, merge_now().now) {

@@ -49,6 +49,7 @@ impl Table {
         journal.append(|appender| appender.edit(&edit))?;
         let (number, ticket) = (record.number, journal.written);
         journal.next_block += 1;
+        self.note_mutation(number, work.actions.as_deref().unwrap_or_default());
         self.parts.lock().history.add(record, work);
         self.wait_until_durable(&mut journal, ticket)?;
         drop(journal);
@@ -62,6 +63,7 @@ impl Table {
         if self.parts.lock().history.finished.iter().all(|record| record.number != number) {
             bail!(UNFINISHED, "Mutation {number} was killed");
         }
+        self.expire_after(number, cancelled);
         self.sync()
     }
 

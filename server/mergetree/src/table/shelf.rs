@@ -8,6 +8,9 @@
 //! | `attaching` | deleted | unpacked into `detached` |
 //! | `detaching` | unpacked into `detached` | deleted |
 //! | `deleting` | deleted | deleted |
+//!
+//! Each disk has a `detached`, and an entry never leaves its disk, so a batch may have a directory on several. It is
+//! `deleting` as soon as one of them is.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -20,6 +23,7 @@ use rafthouse_types::{Result, bail};
 use super::detached::{DETACHED, free_path};
 use super::{Selection, Table};
 use crate::PartName;
+use crate::part::exchange::size_of_tree;
 
 /// The words that may stand before a part's name, ours and ClickHouse's.
 const REASONS: [&str; 12] = [
@@ -41,6 +45,7 @@ const REASONS: [&str; 12] = [
 pub struct Detached {
     pub name: String,
     pub path: PathBuf,
+    pub disk: String,
     /// Why the table gave it up, which is empty if a user did, and the part's name. `None` if it is not named so.
     pub origin: Option<(&'static str, PartName)>,
 }
@@ -54,13 +59,6 @@ impl Detached {
     /// The size of its files, and when it last changed.
     pub fn measure(&self) -> io::Result<(u64, SystemTime)> {
         Ok((size_of_tree(&self.path)?, fs::symlink_metadata(&self.path)?.modified()?))
-    }
-}
-
-fn size_of_tree(path: &Path) -> io::Result<u64> {
-    match fs::symlink_metadata(path)? {
-        found if found.is_dir() => fs::read_dir(path)?.map(|entry| size_of_tree(&entry?.path())).sum(),
-        found => Ok(found.len()),
     }
 }
 
@@ -114,29 +112,47 @@ impl<'a> Batch<'a> {
     /// Takes entries out of `detached`, durably. Of two statements that want the same entry, one fails.
     pub fn gather(table: &'a Table, entries: &[Detached]) -> Result<Self> {
         let batch = Self::create(table, Purpose::Attaching)?;
-        for Detached { name, path, .. } in entries {
-            match fs::rename(path, batch.path().join(name)) {
+        for entry @ Detached { name, path, .. } in entries {
+            let target = batch.path_of(entry);
+            fs::create_dir_all(target.parent().expect("it is in the batch"))?;
+            match fs::rename(path, target) {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                     bail!(BAD_DATA_PART_NAME, "Another statement has taken the detached part {name}")
                 }
                 moved => moved?,
             }
         }
-        durable::sync_dir(&batch.path())?;
-        durable::sync_parent(&batch.path())?;
+        for path in batch.paths(Purpose::Attaching)? {
+            durable::sync_dir(&path)?;
+            durable::sync_parent(&path)?;
+        }
         Ok(batch)
     }
 
+    /// On the disk of the log.
     pub fn path(&self) -> PathBuf {
         self.table.dir().join(DETACHED).join(self.purpose.label(self.id))
     }
 
+    /// Where a gathered entry is.
+    pub fn path_of(&self, entry: &Detached) -> PathBuf {
+        entry.path.with_file_name(self.purpose.label(self.id)).join(&entry.name)
+    }
+
+    /// Its directories that are named for a purpose.
+    fn paths(&self, purpose: Purpose) -> io::Result<Vec<PathBuf>> {
+        let paths = self.table.shelves().map(|shelf| shelf.join(purpose.label(self.id)));
+        paths.filter_map(|path| path.try_exists().map(|exists| exists.then_some(path)).transpose()).collect()
+    }
+
     /// Decides that it is deleted, whatever the log says.
     pub fn condemn(&mut self) -> Result<()> {
-        let path = self.path();
-        fs::rename(&path, path.with_file_name(Purpose::Deleting.label(self.id)))?;
-        self.purpose = Purpose::Deleting;
-        Ok(durable::sync_parent(&path)?)
+        for path in [self.paths(Purpose::Attaching)?, self.paths(Purpose::Detaching)?].concat() {
+            fs::rename(&path, path.with_file_name(Purpose::Deleting.label(self.id)))?;
+            self.purpose = Purpose::Deleting;
+            durable::sync_parent(&path)?;
+        }
+        Ok(())
     }
 
     /// Does now what dropping it would, to tell of an error.
@@ -149,23 +165,30 @@ impl<'a> Batch<'a> {
         }
         drop(journal);
         match (self.purpose, is_named) {
-            _ if !self.path().try_exists()? => {}
-            (Purpose::Attaching, false) | (Purpose::Detaching, true) => self.unpack()?,
-            _ => self.condemn().and_then(|()| Ok(fs::remove_dir_all(self.path())?))?,
+            (Purpose::Attaching, false) | (Purpose::Detaching, true) => {
+                self.paths(self.purpose)?.iter().try_for_each(|path| unpack(path))?;
+            }
+            _ => {
+                self.condemn()?;
+                self.paths(Purpose::Deleting)?.into_iter().try_for_each(fs::remove_dir_all)?;
+            }
         }
         self.table.journal.lock().batches.remove(&self.id);
         Ok(())
     }
+}
 
-    fn unpack(&self) -> Result<()> {
-        let path = self.path();
-        for name in names_in(&path)? {
-            fs::rename(path.join(&name), free_path(self.table.dir(), &name)?)?;
-        }
-        durable::sync_parent(&path)?;
-        fs::remove_dir(&path)?;
-        Ok(durable::sync_parent(&path)?)
+fn unpack(batch: &Path) -> Result<()> {
+    for name in names_in(batch)? {
+        fs::rename(batch.join(&name), free_path(table_dir_of(batch), &name)?)?;
     }
+    durable::sync_parent(batch)?;
+    fs::remove_dir(batch)?;
+    Ok(durable::sync_parent(batch)?)
+}
+
+pub(super) fn table_dir_of(entry: &Path) -> &Path {
+    entry.ancestors().nth(2).expect("it is in a table's `detached`")
 }
 
 impl Drop for Batch<'_> {
@@ -188,11 +211,23 @@ pub(super) fn names_in(dir: &Path) -> Result<Vec<String>> {
 }
 
 impl Table {
+    /// The `detached` of each disk, which need not exist.
+    fn shelves(&self) -> impl Iterator<Item = PathBuf> {
+        self.home.site.dirs().into_iter().map(|dir| dir.join(DETACHED))
+    }
+
     /// By name, without what running statements have taken.
     pub fn detached(&self) -> Result<Vec<Detached>> {
-        let dir = self.dir().join(DETACHED);
-        let names = names_in(&dir)?.into_iter().filter(|name| Purpose::of_batch(name).is_none());
-        Ok(names.map(|name| Detached { path: dir.join(&name), origin: origin(&name), name }).collect())
+        let mut entries = Vec::new();
+        for shelf in self.shelves() {
+            for name in names_in(&shelf)?.into_iter().filter(|name| Purpose::of_batch(name).is_none()) {
+                let path = shelf.join(&name);
+                let disk = self.home.site.disk_of(table_dir_of(&path)).name.clone();
+                entries.push(Detached { path, disk, origin: origin(&name), name });
+            }
+        }
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
     }
 
     /// Deletes the entry of this name, whatever it is.
@@ -224,8 +259,10 @@ impl Table {
 
     /// Finishes or undoes the statements that a crash cut short.
     pub(super) fn settle_batches(&self) -> Result<()> {
-        let names = names_in(&self.dir().join(DETACHED))?;
-        let found: Vec<_> = names.iter().filter_map(|name| Purpose::of_batch(name)).collect();
+        let names = self.shelves().map(|shelf| names_in(&shelf)).collect::<Result<Vec<_>>>()?;
+        let mut found: Vec<_> = names.iter().flatten().filter_map(|name| Purpose::of_batch(name)).collect();
+        found.sort_by_key(|&(purpose, id)| (id, purpose != Purpose::Deleting));
+        found.dedup_by_key(|(_, id)| *id);
         self.journal.lock().batches.retain(|id| found.iter().any(|(_, found)| found == id));
         found.into_iter().for_each(|(purpose, id)| drop(Batch { table: self, purpose, id }));
         Ok(())

@@ -23,6 +23,10 @@ impl Conversions {
         Ok(Self { each: each.collect::<Result<_>>()?, schema: arrow_schema(to) })
     }
 
+    pub fn target_name(&self, at: usize) -> &str {
+        &self.each[at].to.name
+    }
+
     pub fn run(&self, batch: &RecordBatch) -> Result<Rows> {
         let converted = self.each.iter().zip(batch.columns()).map(|(conversion, array)| conversion.run(array));
         let (arrays, absent) = converted.collect::<Result<(Vec<_>, Vec<_>)>>()?;

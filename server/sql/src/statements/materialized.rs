@@ -46,6 +46,16 @@ impl Translation {
     pub fn run(&self, batch: &RecordBatch) -> Result<Rows> {
         self.conversions.run(&batch.project(&self.picks)?)
     }
+
+    /// As in ClickHouse, only for POPULATE does a NULL stand for the default of a column that cannot hold it.
+    pub fn run_without_nulls(&self, batch: &RecordBatch) -> Result<Rows> {
+        let rows = self.run(batch)?;
+        if let Some(at) = rows.absent.iter().position(|it| it.as_ref().is_some_and(|it| it.count_set_bits() > 0)) {
+            let column = quote_identifier(self.conversions.target_name(at));
+            bail!(CANNOT_INSERT_NULL_IN_ORDINARY_COLUMN, "The query gives NULL for {column}, which is not Nullable");
+        }
+        Ok(rows)
+    }
 }
 
 /// Gives each table that a view's query names its database.

@@ -136,7 +136,7 @@ impl Sinks {
             }
             let (translation, target) = (translation.clone(), target.clone());
             (self, filler) = blocking(move || {
-                let sent = self.scope.progress.counting(|| translation.run(&batch))?;
+                let sent = self.scope.progress.counting(|| translation.run_without_nulls(&batch))?;
                 let fill = || filler.fill(target.defaults()?, &sent, self.scope.table_context());
                 let filled = self.scope.progress.counting(fill)?;
                 self.all[to].push(&sent, &translation.given, filled).map(|()| (self, filler))

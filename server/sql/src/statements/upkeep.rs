@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rafthouse_mergetree::{Cancelled, PartName};
+use rafthouse_mergetree::{Cancelled, PartName, Selection};
 use rafthouse_replication::DdlAction;
 use rafthouse_types::{DataType, Result};
 
@@ -11,14 +11,17 @@ use super::cluster::{database_object, submit, table_object};
 use super::ddl::{here, qualify};
 use crate::catalog::SYSTEM_DATABASE;
 use crate::listing::{Listing, column, text_or_empty};
-use crate::parser::{AttachTable, Check, Chore, DetachTable, SwitchMerges, unsupported};
+use crate::parser::{AttachTable, Check, Chore, DetachTable, Parts, SwitchMerges, unsupported};
 use crate::query::Rows;
 use crate::scope::Scope;
 
 pub async fn check(scope: &Arc<Scope>, Check { table, parts }: Check) -> Result<Rows> {
     let table = scope.table(&table)?;
-    let parts = select(scope, &table, &parts)?;
-    let work = move |cancelled: Cancelled| tree_of(&table)?.table.check(&parts, cancelled);
+    let (tree, parts) = match (table.storage()?.checked(), &parts) {
+        (Some(tree), Parts::All) => (tree.table.clone(), Selection::All),
+        _ => (tree_of(&table)?.table.clone(), select(scope, &table, &parts)?),
+    };
+    let work = move |cancelled: Cancelled| tree.check(&parts, cancelled);
     let verdicts = cancellable(scope, work).await?;
     if scope.settings.check_query_single_value_result {
         let is_passed = verdicts.iter().all(|(_, fault)| fault.is_none());

@@ -9,7 +9,7 @@ use rafthouse_mergetree::{ScanFilter, ScanTask};
 use rafthouse_types::{Column, Result};
 
 use super::merge_tree::MERGE_TREE;
-use super::{Blueprint, Change, Read, Storage, Writer};
+use super::{Blueprint, Change, MergeTree, Read, Storage, Writer};
 use crate::parser::{CreateTable, Expr, TableEngine};
 use crate::query::ScanExec;
 use crate::scope::Scope;
@@ -61,6 +61,10 @@ impl Storage for Log {
         switch.store()?;
         switch.list(Arc::new(self.clone()));
         Ok(None)
+    }
+
+    fn checked(&self) -> Option<&MergeTree> {
+        self.tree.tree()
     }
 
     fn size(&self) -> Option<(u64, u64)> {

@@ -168,7 +168,8 @@ impl Storage for Merge {
 
     fn virtual_columns(&self) -> Vec<Column> {
         let name = DataType::LowCardinality(DataType::String.into());
-        self.computed.iter().cloned().chain(["_database", "_table"].map(|it| Column::new(it, name.clone()))).collect()
+        let origin = ["_database", "_table"].map(|it| Column::new(it, name.clone()));
+        [&self.computed[..], &origin, &super::indexes::virtual_columns()].concat()
     }
 
     fn members(&self, scope: &Scope, own: Option<&TableId>) -> Result<Option<Vec<TableName>>> {

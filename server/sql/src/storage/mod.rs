@@ -140,6 +140,11 @@ pub trait Storage: Send + Sync {
         None
     }
 
+    /// What CHECK TABLE reads. An engine may keep its rows in a tree without offering its parts.
+    fn checked(&self) -> Option<&MergeTree> {
+        self.tree()
+    }
+
     /// Its rows and their bytes, if it can tell without reading them.
     fn size(&self) -> Option<(u64, u64)> {
         let parts = self.parts()?;

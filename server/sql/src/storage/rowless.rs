@@ -130,6 +130,10 @@ impl Storage for Forward {
         &self.columns
     }
 
+    fn virtual_columns(&self) -> Vec<Column> {
+        super::indexes::virtual_columns()
+    }
+
     fn members(&self, _: &Scope, _: Option<&TableId>) -> Result<Option<Vec<TableName>>> {
         Ok(Some(vec![self.target.clone()]))
     }

@@ -205,7 +205,6 @@ fn merges() -> Arc<Table> {
 struct DetachedRow {
     table: Arc<Table>,
     entry: Detached,
-    disk: String,
     bytes: u64,
     modified: SystemTime,
 }
@@ -220,7 +219,7 @@ impl DetachedRow {
 fn detached_of(Owner { table, tree, .. }: Owner) -> Result<Vec<DetachedRow>> {
     let row = |entry: Detached| {
         let (bytes, modified) = entry.measure().ok()?;
-        Some(DetachedRow { table: table.clone(), entry, disk: tree.disk_name().into(), bytes, modified })
+        Some(DetachedRow { table: table.clone(), entry, bytes, modified })
     };
     Ok(tree.detached()?.into_iter().filter_map(row).collect())
 }
@@ -237,7 +236,7 @@ fn detached_parts() -> Arc<Table> {
         column("modification_time", DateTime(None), |row| {
             (row.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as u32).into()
         }),
-        column("disk", Text, |row| row.disk.as_str().into()),
+        column("disk", Text, |row| row.entry.disk.as_str().into()),
         column("path", Text, |row| row.entry.path.display().to_string().into()),
         column("reason", parsed_type("Nullable(String)"), |row| row.entry.origin.as_ref().map(|it| it.0).into()),
         column("min_block_number", parsed_type("Nullable(Int64)"), |row| row.of_name(|name| name.min_block.into())),

@@ -1,8 +1,7 @@
 //! Makes a wide part of another with the same rows and granules: some columns are written anew, and every other file
-//! is a hard link.
+//! is a hard link, or a copy if the part has to go to another file system.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -10,15 +9,18 @@ use rafthouse_types::codec::{Encoder, Medium};
 use rafthouse_types::{Result, bail};
 
 use super::{ColumnWriter, FLUSH_BYTES, IndexWriter, Piece, StreamWriter};
-use crate::Descent;
+use crate::disks::Room;
 use crate::part::checksums::Checksums;
+use crate::part::exchange::link_or_copy;
 use crate::part::{Content, Directory, Home, wide};
 use crate::ttl::Tracker;
+use crate::{Descent, Schema};
 
 pub struct Patch<'a> {
     home: &'a Arc<Home>,
     source: &'a Content,
     directory: Arc<Directory>,
+    _room: Room,
     /// By position, ascending.
     columns: Vec<(usize, Encoder, Vec<StreamWriter>)>,
     /// For each skip index, the source's that is linked as it.
@@ -39,10 +41,10 @@ impl<'a> Patch<'a> {
         });
         let unchanged = source.indexes_for(schema).into_iter().zip(schema.indexes());
         let linked = unchanged.map(|(own, index)| own.filter(|_| !index.reads().any(|it| written.contains(&it))));
-        // Hard links cannot cross disks.
-        let directory = Directory::create(&home.site.dir_on(source.disk()))?;
+        let _room = home.room_beside(source, expected_bytes(schema, source, written))?;
+        let directory = Directory::create(&_room.dir)?;
         let (columns, linked, ttl) = (columns.collect(), linked.collect(), Tracker::after(source, schema, written));
-        let mut patch = Self { home, source, directory, columns, linked, built: Vec::new(), rows: 0, ttl };
+        let mut patch = Self { home, source, directory, _room, columns, linked, built: Vec::new(), rows: 0, ttl };
         patch.writers().for_each(|(_, mut column)| column.append(|encoder, buffers| encoder.begin(buffers)));
         Ok(patch)
     }
@@ -133,9 +135,20 @@ impl<'a> Patch<'a> {
         let source = self.source.directory().expect("only a wide part is patched");
         let (known, mut checksums) = (wide::read_checksums(source)?, Checksums::default());
         for (from, to) in links {
-            source.with_file(&from, |path| fs::hard_link(path, self.directory.path().join(&to)))?;
+            source.with_file(&from, |path| link_or_copy(&path, &self.directory.path().join(&to)))?;
             checksums.0.insert(to, known.entry(&from)?);
         }
         Ok(checksums)
     }
+}
+
+/// What some columns of `schema` take now. One that the part lacks counts as one of average size.
+fn expected_bytes(schema: &Schema, source: &Content, columns: &BTreeSet<usize>) -> u64 {
+    let (before, layout) = (&source.home.schema, &source.layout);
+    let descents = schema.descents_from(before);
+    let bytes = columns.iter().map(|&column| match descents[column] {
+        Descent::Kept(own) | Descent::Converted(own) => before.streams_of(own).map(|it| layout.streams[it].bytes).sum(),
+        _ => layout.bytes / before.columns().len() as u64,
+    });
+    bytes.sum()
 }
