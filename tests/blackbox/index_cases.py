@@ -42,7 +42,10 @@ NUMBERS = [
     "18446744073709551615",
     "toDecimal32(1, 1)",
 ]
-INTEGER_FUNCTIONS = ["intDiv({}, 3)", "{} + 1", "{} - 200", "toInt64({})", "toUInt8({})", "intHash32({})", "{} % 3"]
+INTEGER_FUNCTIONS = [
+    *("intDiv({}, 3)", "{} + 1", "-1 + {}", "{} - 200", "200 - {}", "{} * 255", "-2 * {}"),
+    *("toInt64({})", "toUInt8({})", "intHash32({})", "{} % 3"),
+]
 DAY_FUNCTIONS = [
     *("toYYYYMM({})", "toDate({})", "toDate32({})", "toMonday({})", "toMonth({})", "toDateTime({})"),
     *("toStartOfInterval({}, INTERVAL 3 DAY)", "dateTrunc('month', {})"),
@@ -225,7 +228,10 @@ class Case:
                 return f"{subject} BETWEEN {constant()} AND {constant()}"
             case 4:
                 return f"{subject} IN (SELECT {subject} FROM t WHERE id % 23 = {draw.randrange(23)})"
-        return f"{subject} {draw.choice(['=', '=', '=', '!=', '<', '<=', '>', '>='])} {constant()}"
+        sides = subject, constant()
+        if draw.random() < 0.2:
+            sides = draw.sample([f"({subject}, id % 2)", f"({constant()}, 1)"], 2)
+        return f" {draw.choice(['=', '=', '=', '!=', '<', '<=', '>', '>='])} ".join(sides)
 
     def condition(self, depth: int = 2) -> str:
         match self.draw.randrange(8 if depth else 3):

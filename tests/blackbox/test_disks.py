@@ -262,6 +262,7 @@ def test_a_node_does_not_start_without_a_disk_that_it_has_had(node, pair):
         assert "The disk cold" in refusal()
         assert list(cold.iterdir()) == []
     finally:
+        shutil.rmtree(cold)
         away.rename(cold)
     try:
         node.flags["disk"] = [*disk_flags(node)[2:], f"hot={cold}", f"cold={node.data_dir}-hot"]

@@ -109,6 +109,14 @@ def test_each_index_skips_granules(node, layout):
     assert granules(node, "SELECT id FROM logs FINAL WHERE size = 30") == {"sizes": 1, "PrimaryKeyExpand": 3}
 
 
+def test_the_primary_key_serves_tuples_products_and_negated_prefixes(node):
+    keys = "ORDER BY (s, k) SETTINGS index_granularity = 10"
+    node.query(f"CREATE TABLE pairs (s String, k UInt32) ENGINE = MergeTree {keys}")
+    node.query("INSERT INTO pairs SELECT if(number < 95, 'ab', 'b'), number FROM numbers(100)")
+    for where in ("(s, k) = ('ab', 15)", "(s, k) > ('b', 97)", "s NOT LIKE 'a%'", "s = 'ab' AND 2 * k = 30"):
+        assert granules(node, f"SELECT k FROM pairs WHERE {where}") == {"PrimaryKey": 1}, where
+
+
 def test_the_primary_key_serves_samples_and_what_its_functions_read(node):
     keys = "ORDER BY (toDate(at), intHash32(user)) SAMPLE BY intHash32(user) SETTINGS index_granularity = 10"
     node.query(f"CREATE TABLE visits (at DateTime64(3), user UInt64) ENGINE = MergeTree {keys}")

@@ -116,7 +116,7 @@ impl Pruning<'_> {
             }
             call => {
                 let ordinal = self.atom(term, outcome).filter(|atom| atom.narrows(&KeyCondition::is_ordinal));
-                let is_exact = ordinal.is_some() && call.is_none_or(|(name, _)| name != "like");
+                let is_exact = ordinal.is_some() && call.is_none_or(|(name, _)| !["like", "notLike"].contains(&name));
                 let tests = if is_exact { Vec::new() } else { self.tests(term, outcome) };
                 all_of(ordinal.into_iter().chain(self.contents(term, outcome)).chain(tests).collect())
             }
@@ -135,17 +135,20 @@ impl Pruning<'_> {
             ("isNotNull", &[subject]) => {
                 Some(negated_if(outcome, KeyCondition::IsNull { key: self.position(subject)? }))
             }
-            ("like", &[subject, pattern]) if outcome => self.prefixed(subject, pattern, b"%_\\"),
-            ("startsWith", &[subject, prefix]) if outcome => self.prefixed(subject, prefix, b""),
+            (name @ ("like" | "notLike"), &[subject, pattern]) => {
+                self.prefixed(subject, pattern, b"%_\\", outcome == (name == "like"))
+            }
+            ("startsWith", &[subject, prefix]) => self.prefixed(subject, prefix, b"", outcome),
             (name, &[left, right]) => {
                 if let Some(negated) = membership(name) {
                     return self.member(left, right, negated != outcome);
                 }
                 let comparison = Comparison::named(name)?;
-                match self.terms.value_of(right) {
-                    Some(constant) => self.compared(left, comparison, &constant, outcome),
-                    None => self.compared(right, comparison.mirrored(), &self.terms.value_of(left)?, outcome),
+                if let (Some(("tuple", left)), Some(("tuple", right))) = (self.terms.call(left), self.terms.call(right))
+                {
+                    return self.tuples(left, if outcome { comparison } else { comparison.opposite() }, right);
                 }
+                self.either_compared(left, comparison, right, outcome)
             }
             _ => None,
         }
@@ -224,6 +227,34 @@ impl Pruning<'_> {
         Some(all_of(ranges.collect()))
     }
 
+    /// Equal tuples are so in each element, and an order says something of the first: `(day, id) > ('2024-01-02', 7)`.
+    fn tuples(&self, left: &[TermId], comparison: Comparison, right: &[TermId]) -> Option<KeyCondition> {
+        let (count, comparison) = match comparison {
+            Comparison::Equals => (left.len(), comparison),
+            Comparison::NotEquals => return None,
+            Comparison::Less | Comparison::LessOrEquals => (1, Comparison::LessOrEquals),
+            Comparison::Greater | Comparison::GreaterOrEquals => (1, Comparison::GreaterOrEquals),
+        };
+        let is_ordered =
+            |term| self.terms.type_of(term).is_ok_and(|it| !it.contains(&|part| part.is_nullable() || part.is_float()));
+        let pairs = left.iter().zip(right).take(count).filter(|&(&left, &right)| is_ordered(left) && is_ordered(right));
+        let conditions = pairs.filter_map(|(&left, &right)| self.either_compared(left, comparison, right, true));
+        Some(all_of(conditions.collect()))
+    }
+
+    fn either_compared(
+        &self,
+        left: TermId,
+        comparison: Comparison,
+        right: TermId,
+        outcome: bool,
+    ) -> Option<KeyCondition> {
+        match self.terms.value_of(right) {
+            Some(constant) => self.compared(left, comparison, &constant, outcome),
+            None => self.compared(right, comparison.mirrored(), &self.terms.value_of(left)?, outcome),
+        }
+    }
+
     fn member(&self, subject: TermId, list: TermId, is_member: bool) -> Option<KeyCondition> {
         if let Some(("tuple", elements)) = self.terms.call(subject) {
             let set = |(index, &element)| self.set(element, list, Some(index), true);
@@ -292,15 +323,19 @@ impl Pruning<'_> {
         }
     }
 
-    /// The strings that start as `pattern` does, up to the first of its `wildcards`.
-    fn prefixed(&self, subject: TermId, pattern: TermId, wildcards: &[u8]) -> Option<KeyCondition> {
+    /// The strings that start as `pattern` does, up to the first of its `wildcards`; or those that do not match it.
+    fn prefixed(&self, subject: TermId, pattern: TermId, wildcards: &[u8], matches: bool) -> Option<KeyCondition> {
         let key = self.position(subject).filter(|_| self.type_of(subject) == Some(DataType::String))?;
         let pattern = self.terms.value_of(pattern)?.constant?;
         let prefix = pattern.as_bytes()?.split(|byte| wildcards.contains(byte)).next()?;
+        let is_whole = wildcards.is_empty() || pattern.as_bytes()?[prefix.len()..] == *b"%";
+        if !matches && !is_whole {
+            return None;
+        }
         let high = prefix.iter().rposition(|&byte| byte < u8::MAX).map_or(Bound::Unbounded, |last| {
             Bound::Excluded(Value::String([&prefix[..last], &[prefix[last] + 1]].concat()))
         });
-        Some(KeyCondition::Range { key, low: Bound::Included(prefix.into()), high })
+        Some(negated_if(!matches, KeyCondition::Range { key, low: Bound::Included(prefix.into()), high }))
     }
 }
 

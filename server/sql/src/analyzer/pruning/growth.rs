@@ -186,10 +186,12 @@ impl Pruning<'_> {
 fn integers_grow(name: &str, arguments: &[Typed]) -> bool {
     let types: Vec<_> = arguments.iter().map(|argument| argument.data_type.non_nullable().clone()).collect();
     let is_narrow = |data_type: &DataType| data_type.fixed_width().is_some_and(|bytes| bytes < 8);
-    let constant = arguments.get(1).and_then(|argument| argument.constant.as_ref()?.as_integer());
+    let constant_at = |at: usize| arguments.get(at)?.constant.as_ref()?.as_integer();
+    let commutes = matches!(name, "plus" | "multiply");
+    let constant = constant_at(1).or_else(|| constant_at(0).filter(|_| commutes));
     match (name, &types[..], constant) {
         _ if !types.iter().all(DataType::is_integer) => false,
-        ("plus" | "minus", _, Some(_)) => types.iter().all(is_narrow),
+        ("plus" | "minus", _, Some(_)) | ("multiply", _, Some(1..)) => types.iter().all(is_narrow),
         // A divisor must fit the signed type that the operands meet in.
         ("intDiv", [dividend, divisor], Some(value @ 1..)) => match dividend.is_signed_integer() {
             true => domain(dividend).is_some_and(|domain| domain.contains(&value)),
