@@ -172,7 +172,8 @@ pub fn link(home: &Arc<Home>, content: &Content) -> Result<Arc<Content>> {
         Some(_) => None,
         None => Some(home.room_for(content.layout.bytes, [])?),
     };
-    let dir = room.as_ref().map_or_else(|| home.site.dir_on(content.disk()), |room| room.dir.clone());
+    let own_dir = || home.site.dir_named(content.disk().stored_name());
+    let dir = room.as_ref().map_or_else(own_dir, |room| Ok(room.dir.clone()))?;
     durable::create_dir_all(&dir)?;
     let directory = Directory::create(&dir)?;
     link_files(content.directory().expect("a wide part"), &directory.path())?;
