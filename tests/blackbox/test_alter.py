@@ -290,8 +290,8 @@ def test_an_engines_rule_sees_old_parts_and_keeps_its_columns(node):
     assert node.lines("SELECT * FROM t FINAL ORDER BY k") == expected
     node.query("OPTIMIZE TABLE t FINAL")
     assert node.lines("SELECT * FROM t ORDER BY k") == expected
-    for command in ("UPDATE version = 0 WHERE 1", "DROP COLUMN version", "RENAME COLUMN version TO other"):
-        with refused("CANNOT_UPDATE_COLUMN", "ALTER_OF_COLUMN_IS_FORBIDDEN"):
+    for command in ("CLEAR COLUMN version", "DROP COLUMN version", "RENAME COLUMN version TO other"):
+        with refused("ALTER_OF_COLUMN_IS_FORBIDDEN"):
             node.query(f"ALTER TABLE t {command}")
 
 

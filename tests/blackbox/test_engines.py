@@ -22,7 +22,7 @@ GRAPHITE_RULES = (
     "plain_pattern('^disk', '', [(0, 300)]), pattern('^(disk|net)', '', [(864000, 60)]), pattern('', 'avg'), "
     "version_column_name = v"
 )
-GRAPHITE_CONFIG = """<clickhouse><rollup>
+GRAPHITE_CONFIG = """<rollup>
 <version_column_name>v</version_column_name>
 <pattern><regexp>^cpu</regexp><function>max</function>
     <retention><age>0</age><precision>10</precision></retention>
@@ -33,7 +33,14 @@ GRAPHITE_CONFIG = """<clickhouse><rollup>
     <retention><age>0</age><precision>300</precision></retention></pattern>
 <pattern><regexp>^(disk|net)</regexp><retention><age>864000</age><precision>60</precision></retention></pattern>
 <default><function>avg</function></default>
-</rollup></clickhouse>"""
+</rollup>"""
+# By default ClickHouse sleeps for about a second before it mutates a part.
+SLEEPS = {
+    "thread_sleep_seconds": 0.005,
+    "thread_sleep_seconds_if_nothing_to_do": 0.005,
+    "thread_sleep_seconds_random_part": 0,
+    "task_sleep_seconds_when_no_work_random_part": 0,
+}
 PATHS = ["cpu.count", "disk.count", "disk.free", "disk?dc=a", "disk?dc=b", "net.dc=a", "other.count", "other"]
 
 
@@ -107,7 +114,8 @@ def history(case):
 
 
 def ask_clickhouse(folder, scripts):
-    (folder / "config.xml").write_text(GRAPHITE_CONFIG)
+    sleeps = "".join("<{0}>{1}</{0}>".format(f"background_processing_pool_{it}", SLEEPS[it]) for it in SLEEPS)
+    (folder / "config.xml").write_text(f"<clickhouse>{GRAPHITE_CONFIG}{sleeps}</clickhouse>")
     with closing(Reference(folder / "data", config=folder / "config.xml")) as reference:
         return {case: [(sql, reference.text(sql)) for sql in script][1:] for case, script in scripts.items()}
 

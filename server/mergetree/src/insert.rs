@@ -52,7 +52,7 @@ impl Prepared {
         // This also checks the arrays' types and NULLs against the table's columns.
         let batch = RecordBatch::try_new(schema.arrow.clone(), arrays.collect())?;
         schema.check_sizes(|column| Some(batch.column(column)))?;
-        schema.rule().check(&batch)?;
+        schema.check_rule(|column| Some(batch.column(column)))?;
         let partitions = split(schema, &batch)?.into_iter().map(Arc::new).collect();
         Ok(Self { block: Arc::new(Block::new(schema, &batch)?), partitions, applies_rule: true })
     }

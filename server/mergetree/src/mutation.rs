@@ -86,11 +86,11 @@ impl Action {
         lists.into_iter().flatten()
     }
 
-    /// Refuses to write a column that decides where a row is, or whether it stays.
+    /// Refuses to write a column that decides where a row is, or a sign.
     pub(crate) fn check(&self, schema: &Schema) -> Result<()> {
         let keys = schema.sorting_key().iter().chain(schema.partition_key());
         let fixed: Vec<_> =
-            keys.flat_map(|element| element.columns.clone()).chain(schema.rule().control_columns()).collect();
+            keys.flat_map(|element| element.columns.clone()).chain(schema.rule().sign_column()).collect();
         match self.writes().find(|(column, _)| fixed.contains(column)) {
             Some((column, _)) => {
                 bail!(
@@ -155,6 +155,7 @@ impl Rows {
                             Some(replace_rows(&self.column(column), &is_match, &changed.column(column))?);
                     }
                     schema.check_sizes(|column| self.arrays[column].as_ref())?;
+                    schema.check_rule(|column| changed.arrays[column].as_ref())?;
                 }
             }
             Action::Refresh

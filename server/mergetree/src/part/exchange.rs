@@ -69,7 +69,7 @@ impl Rewriter<'_> {
 }
 
 pub fn convert(home: &Arc<Home>, dir: &Path, shape: Shape, complete: Complete) -> Result<Option<NewPart>> {
-    let mut part = ForeignPart::open(dir, home.schema.columns())?;
+    let mut part = ForeignPart::open(dir, &home.schema)?;
     let key = home.schema.partition_key();
     // A rollup may round a time out of its row's partition.
     let is_declared = matches!(home.schema.rule(), Rule::Graphite(_)) && !key.is_empty();
@@ -154,6 +154,7 @@ pub fn rewrite(
         if cancelled() {
             bail!(ABORTED, "The work on a part was cancelled");
         }
+        schema.check_rule(|column| arrays.get(column).filter(|_| home.dir != source.dir))?;
         let block = Block::new(schema, &RecordBatch::try_new(schema.arrow.clone(), arrays)?)?;
         write_block(&mut writer, &Arc::new(block))?;
     }

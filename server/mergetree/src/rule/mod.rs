@@ -12,7 +12,7 @@ mod sums;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{Int8Type, UInt8Type};
 use rafthouse_types::{Result, bail};
 
@@ -70,18 +70,36 @@ impl Rule {
         used.flat_map(|fold| fold.columns.iter().copied()).collect()
     }
 
-    /// Refuses rows that no merge could make sense of.
-    pub(crate) fn check(&self, batch: &RecordBatch) -> Result<()> {
-        if let Self::Replacing { is_deleted: Some(column), .. } = *self
-            && let Some(flag) = batch.column(column).as_primitive::<UInt8Type>().values().iter().find(|&&it| it > 1)
-        {
-            bail!(INCORRECT_DATA, "{} is {flag}, and must be 0 or 1", batch.schema().field(column).name());
+    pub(crate) fn sign_column(&self) -> Option<usize> {
+        match *self {
+            Self::Collapsing { sign } | Self::VersionedCollapsing { sign } => Some(sign),
+            _ => None,
         }
-        if let Self::Collapsing { sign: column } = *self
-            && let signs = batch.column(column).as_primitive::<Int8Type>().values()
-            && let Some(sign) = signs.iter().find(|sign| sign.unsigned_abs() != 1)
-        {
-            bail!(INCORRECT_DATA, "{} is {sign}, and must be 1 or -1", batch.schema().field(column).name());
+    }
+
+    /// The column of which only some values make sense.
+    pub(crate) fn checked_column(&self) -> Option<usize> {
+        match *self {
+            Self::Replacing { is_deleted, .. } => is_deleted,
+            Self::Collapsing { sign } => Some(sign),
+            _ => None,
+        }
+    }
+}
+
+impl Schema {
+    /// Refuses rows that no merge could make sense of. `array` gives those of their columns that are at hand.
+    pub(crate) fn check_rule<'a>(&self, array: impl Fn(usize) -> Option<&'a ArrayRef>) -> Result<()> {
+        let Some((column, array)) = self.rule().checked_column().and_then(|it| Some((it, array(it)?))) else {
+            return Ok(());
+        };
+        let name = &self.columns()[column].name;
+        if let Rule::Collapsing { .. } = self.rule() {
+            if let Some(sign) = array.as_primitive::<Int8Type>().values().iter().find(|it| it.unsigned_abs() != 1) {
+                bail!(INCORRECT_DATA, "{name} is {sign}, and must be 1 or -1");
+            }
+        } else if let Some(flag) = array.as_primitive::<UInt8Type>().values().iter().find(|&&it| it > 1) {
+            bail!(INCORRECT_DATA, "{name} is {flag}, and must be 0 or 1");
         }
         Ok(())
     }

@@ -37,6 +37,9 @@ impl Table {
         cancelled: Cancelled,
     ) -> Result<Vec<NewPart>> {
         let columns = matching_columns(self.schema(), source.schema())?;
+        // Values that the source's engine has not checked are checked as they are rewritten.
+        let checked = self.schema().rule().checked_column();
+        let are_twins = are_twins && (checked.is_none() || checked == source.schema().rule().checked_column());
         let mut made = Made::default();
         for part in parts.iter().filter(|part| part.rows() > 0) {
             let copied = match are_twins && part.is_wide() {

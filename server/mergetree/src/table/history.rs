@@ -1,6 +1,6 @@
 //! What a table remembers besides its parts: the revisions of its definition, and its mutations.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
@@ -19,6 +19,8 @@ pub struct History {
     pub pending: BTreeMap<u64, Pending>,
     /// Without their inputs.
     pub finished: VecDeque<Numbered>,
+    /// Those that were killed unfinished since the table was opened.
+    pub killed: BTreeSet<u64>,
 }
 
 pub struct Pending {

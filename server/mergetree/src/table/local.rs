@@ -239,7 +239,9 @@ impl Table {
     }
 
     fn replace_by_merge(&self, sources: &[Arc<Part>], options: &MergeOptions) -> Result<()> {
-        let options = &MergeOptions { expires: self.expires(sources[0].name()), ..options.clone() };
+        // A mutation that has started since the claim may give the rows more time.
+        let expires = self.expires(sources[0].name()) && !self.awaits_mutation(sources[0].name());
+        let options = &MergeOptions { expires, ..options.clone() };
         let merged = self.merge(sources, options, &self.merges.stopped)?;
         // An empty part would stay for ever in a partition that has run out.
         if options.expires && merged.rows() == 0 {

@@ -183,7 +183,7 @@ impl Table {
 
     /// Merges parts of one partition. The same sources and options always give the same bytes, which may hold no rows.
     pub fn merge(&self, sources: &[Arc<Part>], options: &MergeOptions, cancelled: &AtomicBool) -> Result<NewPart> {
-        let home = self.latest_home();
+        let home = self.home_for_merge(sources);
         if options.deduplicate_by.is_some() && !Arc::ptr_eq(&home, &self.home) {
             bail!(ABORTED, "The table was altered while it was being deduplicated");
         }
@@ -233,6 +233,8 @@ impl Table {
     /// Stops merges, makes all publishes durable, and refuses further changes. Parts stay readable.
     pub fn close(&self) {
         self.merges.stop();
+        // A commit over several tables that has staged its parts here ends first, so that its outcome is known.
+        let _decided = self.merges.joining.write();
         let _tidying = self.tidying.lock();
         let mut journal = self.journal.lock();
         journal.closed = true;

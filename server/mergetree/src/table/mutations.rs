@@ -13,7 +13,8 @@ use super::local::{Claim, State};
 use super::{Source, Table};
 use crate::log::{Alteration, Edit, Numbered};
 use crate::mutation::Step;
-use crate::{Cancelled, Command, Mutation, NewPart, PartName};
+use crate::part::Home;
+use crate::{Cancelled, Command, Mutation, NewPart, Part, PartName};
 
 /// How often a wait asks whether it is still wanted.
 pub(super) const PATIENCE: Duration = Duration::from_millis(50);
@@ -60,7 +61,7 @@ impl Table {
     /// Returns once a mutation is done, durably. It fails if that one is killed, or if it or an earlier one fails.
     pub fn await_mutation(&self, number: u64, cancelled: Cancelled) -> Result<()> {
         self.finish_mutations(number, cancelled)?;
-        if self.parts.lock().history.finished.iter().all(|record| record.number != number) {
+        if self.parts.lock().history.killed.contains(&number) {
             bail!(UNFINISHED, "Mutation {number} was killed");
         }
         self.expire_after(number, cancelled);
@@ -104,6 +105,7 @@ impl Table {
         parts.history.finished.retain(|record| record.number != number);
         if let Some(pending) = parts.history.pending.remove(&number) {
             pending.work.killed.store(true, Ordering::Relaxed);
+            parts.history.killed.insert(number);
         }
         drop(parts);
         let ticket = journal.written;
@@ -135,6 +137,14 @@ impl Table {
     /// Whether a part must be mutated before it is merged.
     pub(super) fn awaits_mutation(&self, name: &PartName) -> bool {
         self.parts.lock().history.next_for(name).is_some()
+    }
+
+    /// The latest revision, unless a mutation has started since the parts were claimed. That one will read the merged
+    /// part, which it could not under a later revision than its own.
+    pub(super) fn home_for_merge(&self, sources: &[Arc<Part>]) -> Arc<Home> {
+        let (latest, parts) = (self.latest_home(), self.parts.lock());
+        let next = sources.iter().find_map(|part| parts.history.next_for(part.name()));
+        next.map_or(latest, |pending| pending.work.home.clone())
     }
 
     /// Takes the first free part whose next mutation is `wanted`.

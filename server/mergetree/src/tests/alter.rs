@@ -299,3 +299,28 @@ fn a_crash_at_any_step_leaves_the_table_as_before_it_or_as_after() {
         assert_eq!(numbers(&table), Vec::from_iter(expected));
     }
 }
+
+#[test]
+fn a_mutation_reads_a_part_that_was_claimed_before_it_and_merged_after_a_later_alter() {
+    for shape in [SMALL, WIDE] {
+        let dir = tempfile::tempdir().unwrap();
+        let old = toy(dir.path(), shape);
+        (1..3).for_each(|key| insert(&old, key..key + 1));
+        let claimed = old.snapshot();
+        start(&old, "double 1 1");
+        let new = alter(&old, "k:UInt32 c:UInt32 a:UInt32", &[Kept(0), Added, Kept(1)]).unwrap();
+        let merged = old.merge(&claimed, &MergeOptions::default(), &AtomicBool::new(false)).unwrap();
+        old.publish(vec![(name("all_1_2_1"), Source::New(merged))]).unwrap();
+        finish(&new);
+        assert_eq!(numbers(&new), [[1, 1, 2], [2, 2, 4]]);
+    }
+}
+
+#[test]
+fn a_mutation_that_later_ones_have_pushed_off_the_list_was_not_killed() {
+    let (dir, mutations) = (tempfile::tempdir().unwrap(), 102);
+    let table = toy(dir.path(), SMALL);
+    let numbers = Vec::from_iter((0..mutations).map(|_| start(&table, "delete 1")));
+    assert!(table.mutations().len() < mutations);
+    table.await_mutation(numbers[0], &|| false).unwrap();
+}

@@ -256,3 +256,34 @@ fn a_changed_part_never_panics() {
     }
     assert!(outcomes.as_flattened().iter().all(|&count| count > rounds / 100), "{outcomes:?}");
 }
+
+/// An entry's frame and marks are checked by their hashes, so this gives the probes the bytes that pass those.
+#[test]
+fn a_changed_index_entry_never_panics() {
+    let rounds: u64 = std::env::var("FUZZ_ROUNDS").map_or(400, |rounds| rounds.parse().unwrap());
+    let text = |terms| IndexKind::Text(TextFilter::new(terms, 16, 2, 0).unwrap());
+    let [set, bloom] = [IndexKind::Set { rows_max: 0 }, IndexKind::Bloom(Bloom::with_rate(0.01))];
+    let words = ["", "a b", "longer than a view holds"].map(Value::from);
+    let lists = words.clone().map(|word| Value::List(vec![word, Value::Null]));
+    let for_words = [IndexKind::MinMax, set, bloom, text(Terms::Tokens), text(Terms::Grams(2))];
+    let cases = for_words.map(|kind| (kind, "LowCardinality(String)", &words)).into_iter();
+    for (kind, data_type, values) in
+        cases.chain([IndexKind::MinMax, set].map(|it| (it, "Array(Nullable(String))", &lists)))
+    {
+        let (data_type, mut entry): (DataType, _) = (data_type.parse().unwrap(), Vec::new());
+        let array = array_from_values(&data_type, values).unwrap();
+        let formula = Formula { text: "c".into(), reads: vec![0], evaluate: Arc::new(|it, _| Ok(it[0].clone())) };
+        let elements = vec![IndexElement { data_type, formula }];
+        let index = SkipIndex { name: "i".into(), kind, granularity: 1, elements };
+        let (mut builder, condition) = (index.builder(), KeyCondition::equals(0, values[1].clone()));
+        builder.add(&[array]).and_then(|()| builder.finish(&mut entry)).unwrap();
+        let probe = index.probe(&condition).unwrap();
+        assert!(probe(&entry).unwrap(), "{}", kind.name());
+        let refused = (0..rounds).filter(|&seed| {
+            let mut changed = entry.clone();
+            mutate(&mut Rng::with_seed(seed), &mut changed, None);
+            probe(&changed).is_err()
+        });
+        assert!(refused.count() > 0, "{}", kind.name());
+    }
+}

@@ -50,7 +50,10 @@ pub fn fits(stored: &DataType, wanted: &DataType) -> bool {
         (DataType::DateTime(_), DataType::DateTime(_)) => true,
         (DataType::DateTime64 { scale, .. }, DataType::DateTime64 { scale: wanted, .. }) => scale == wanted,
         (DataType::Enum(stored), DataType::Enum(wanted)) => {
-            let is_kept = |(name, value): &(Vec<u8>, i16)| wanted.value_of(name) == Some(*value);
+            // An item may have a new name, but no name a new value.
+            let is_kept = |(name, value): &(Vec<u8>, i16)| {
+                wanted.name_of(*value).is_some() && wanted.value_of(name).is_none_or(|now| now == *value)
+            };
             stored.bits() == wanted.bits() && stored.items().iter().all(is_kept)
         }
         (DataType::Array(stored), DataType::Array(wanted)) => fits(stored, wanted),

@@ -17,6 +17,7 @@ use self::description::Serializations;
 use self::files::{Files, Stream};
 use super::wide::{COLUMNS, COUNT, frames_file};
 use crate::schema::{nested_name, stream_file_name};
+use crate::{Conversion, Schema};
 
 const COMPACT_STREAM: &str = "data";
 const SERIALIZATION: &str = "serialization.json";
@@ -39,6 +40,8 @@ pub struct ForeignPart {
 struct ColumnReader {
     /// As the part has it.
     column: Column,
+    /// The table's type and the way to it, unless the stored bytes serve.
+    conversion: Option<(DataType, Conversion)>,
     position: usize,
     decoder: ForeignDecoder,
     /// A wide part's.
@@ -54,9 +57,9 @@ enum Granules {
 }
 
 impl ForeignPart {
-    /// Columns that the part has and `wanted` lacks are left out.
-    pub fn open(dir: &Path, wanted: &[Column]) -> Result<Self> {
-        let files = Files::verify(dir)?;
+    /// Columns that the part has and `schema` lacks are left out.
+    pub fn open(dir: &Path, schema: &Schema) -> Result<Self> {
+        let (files, wanted) = (Files::verify(dir)?, schema.columns());
         let stored = description::columns(&files.read(COLUMNS)?).map_err(|cause| cause.context(COLUMNS))?;
         let serializations = match files.is_listed(SERIALIZATION) {
             true => Serializations::parse(&files.read(SERIALIZATION)?).map_err(|cause| cause.context(SERIALIZATION))?,
@@ -67,7 +70,7 @@ impl ForeignPart {
         let columns = wanted.iter().map(Some).chain([mask]).map(|wanted| {
             let Some(wanted) = wanted else { return Ok(None) };
             let position = stored.iter().position(|(name, _)| *name == wanted.name);
-            let reader = position.map(|at| ColumnReader::new(wanted, at, &stored[at].1, &serializations));
+            let reader = position.map(|at| ColumnReader::new(schema, wanted, at, &stored[at].1, &serializations));
             reader.transpose().map_err(in_column(wanted))
         });
         let mut columns = columns.collect::<Result<Vec<_>>>()?;
@@ -111,6 +114,11 @@ impl ForeignPart {
             }
             rows = exists.true_count();
         }
+        for (array, reader) in arrays.iter_mut().zip(&self.columns) {
+            if let (Some(array), Some(reader)) = (array, reader) {
+                *array = reader.convert(array).map_err(in_column(&reader.column))?;
+            }
+        }
         Ok(Some((arrays, rows)))
     }
 
@@ -143,6 +151,10 @@ impl ForeignPart {
 
 fn in_column(column: &Column) -> impl FnOnce(Error) -> Error {
     |cause| cause.context(format_args!("Column {}", column.name))
+}
+
+fn unconvertible(stored: &DataType, wanted: &DataType, cause: &str) -> Error {
+    error!(INCOMPATIBLE_COLUMNS, "The part has the type {stored}, and the table {wanted}: {cause}")
 }
 
 fn compact_granules(files: &Files, columns: usize) -> Result<Granules> {
@@ -180,15 +192,31 @@ fn open_wide(files: &Files, columns: &mut [Option<ColumnReader>]) -> Result<Gran
 }
 
 impl ColumnReader {
-    fn new(wanted: &Column, position: usize, type_name: &str, serializations: &Serializations) -> Result<Self> {
+    fn new(
+        schema: &Schema,
+        wanted: &Column,
+        position: usize,
+        type_name: &str,
+        serializations: &Serializations,
+    ) -> Result<Self> {
         let column = Column::new(&wanted.name, type_name.parse()?);
         column.check_storable()?;
-        if !description::fits(&column.data_type, &wanted.data_type) {
-            bail!(INCOMPATIBLE_COLUMNS, "The part has the type {type_name}, and the table {}", wanted.data_type);
-        }
+        let (stored, to) = (&column.data_type, &wanted.data_type);
+        let plan = || schema.compiler()?.conversion(stored, wanted).map(|convert| (to.clone(), convert));
+        let conversion = (!description::fits(stored, to)).then(plan).transpose();
+        let conversion = conversion.map_err(|cause| unconvertible(stored, to, &cause.message))?;
         let serialization = serializations.of(&column.name)?;
         let decoder = ForeignDecoder::new(&column.data_type, &serialization, serializations.string_sizes())?;
-        Ok(Self { column, position, decoder, streams: Vec::new() })
+        Ok(Self { column, conversion, position, decoder, streams: Vec::new() })
+    }
+
+    /// Fails where a value would change, as a change of the column's type does.
+    fn convert(&self, array: &ArrayRef) -> Result<ArrayRef> {
+        let Some((to, convert)) = &self.conversion else { return Ok(array.clone()) };
+        if array.logical_null_count() > 0 && !to.is_nullable() {
+            return Err(unconvertible(&self.column.data_type, to, "It has a NULL"));
+        }
+        convert(array).map_err(|cause| unconvertible(&self.column.data_type, to, &cause.message))
     }
 
     /// The arrays of a Nested have one stream of sizes, unless the part gives each its own.

@@ -222,7 +222,9 @@ impl<'a> Editor<'a> {
 
 /// Refuses a command on a column that a key or the engine names.
 pub fn check_not_in_key(create: &CreateTable, column: usize, verb: &str) -> Result<()> {
-    let arguments = create.engine.iter().flat_map(|engine| &engine.arguments);
+    // A sum may be cleared, as it may be updated.
+    let engine = create.engine.iter().filter(|engine| verb != "CLEAR" || !engine.name.ends_with("SummingMergeTree"));
+    let arguments = engine.flat_map(|engine| &engine.arguments);
     let keys = [&create.partition_by, &create.primary_key, &create.order_by].into_iter().flatten().chain(arguments);
     let positions = positions(create);
     if keys.into_iter().any(|key| columns_named(key, &positions).contains(&column)) {
