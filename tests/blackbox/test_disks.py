@@ -174,10 +174,13 @@ def test_a_new_part_goes_to_the_first_volume_that_takes_it(node):
 
 def test_parts_move_down_when_the_fast_disk_fills(node):
     create(node, "filling", layout="wide")
+    # The room that a running insert has reserved counts as taken, and would move a part early.
+    node.query("SYSTEM STOP MOVES t")
     insert(node, 1, 25_000)
     insert(node, 2, 30_000)
-    assert disks(node) == ["tiny", "tiny"]
     insert(node, 3, 20_000)
+    assert disks(node) == ["tiny"] * 3
+    node.query("SYSTEM START MOVES t")
     wait_for_value(lambda: disks(node), ["tiny", "cold", "tiny"])
     tiny = "SELECT total_space, total_space - free_space FROM system.disks WHERE name = 'tiny'"
     used = node.query("SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND disk_name = 'tiny'")
