@@ -46,12 +46,22 @@ pub enum Workload {
     Replicas,
     /// Only the table's leader assigns merges, and no part is merged twice
     Merges,
+    /// A mutation changes exactly the earlier rows, once, on every replica
+    Mutations,
+    /// Columns are added, renamed, retyped and dropped beside inserts, and no value changes
+    Alters,
+    /// A dropped partition's rows never return, and later ones stay
+    Drops,
+    /// An insert over two shards is stored once despite retries
+    Distributed,
+    /// Every node runs each ON CLUSTER statement once, in one order
+    Ddl,
 }
 
 impl Workload {
     pub fn uses_tables(self) -> bool {
         use Workload::*;
-        matches!(self, Inserts | AtomicInserts | SequentialReads | Replicas | Merges)
+        !matches!(self, Register | Set | Counter | Ids | Queue | Lock | Watch | WatchStream | Ephemeral | Multi)
     }
 }
 

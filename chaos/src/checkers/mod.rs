@@ -1,19 +1,25 @@
 //! Checkers: each is a pure function from one workload's operations, in the order of their starts, to a judgement.
 
 mod counter;
+mod definitions;
+mod distributed;
+mod drops;
 mod ephemeral;
 mod ids;
 mod lock;
 mod merges;
 mod multi;
+mod mutations;
 mod queue;
 mod register;
 mod replicas;
 mod set;
 mod watch;
 
+use std::collections::BTreeMap;
+
 use crate::catalog::Workload;
-use crate::history::{Ids, Micros, Operation, Reply};
+use crate::history::{Call, Ids, Micros, Operation, Reply};
 
 /// Why a history is not accepted, and the fewest operations that show it.
 #[derive(Debug)]
@@ -43,6 +49,11 @@ pub fn check(workload: Workload, operations: &[&Operation], healed: Micros) -> J
         Workload::Multi => multi::check(operations),
         Workload::Replicas => replicas::check(operations),
         Workload::Merges => merges::check(operations),
+        Workload::Mutations => mutations::check(operations),
+        Workload::Alters => definitions::check_alters(operations),
+        Workload::Drops => drops::check(operations),
+        Workload::Distributed => distributed::check(operations),
+        Workload::Ddl => definitions::check_lives(operations),
     }?;
     require(operations.iter().any(|it| it.is_final && it.succeeded()), "operation after the faults")?;
     require(has_resumed(operations.iter().copied(), healed), "write or no read after the last fault")
@@ -78,6 +89,62 @@ fn members(operation: &Operation) -> Option<&Ids> {
     }
 }
 
+/// The attempts at each batch, in the order of their starts.
+fn batches<'a>(operations: &[&'a Operation]) -> BTreeMap<i64, Attempts<'a>> {
+    let mut batches = BTreeMap::<_, Attempts>::new();
+    for &operation in operations {
+        if let Call::Add { id } = operation.call {
+            batches.entry(id).or_default().0.push(operation);
+        }
+    }
+    batches
+}
+
+#[derive(Default)]
+struct Attempts<'a>(Vec<&'a Operation>);
+
+impl<'a> Attempts<'a> {
+    fn all(&self) -> impl Iterator<Item = &'a Operation> {
+        self.0.iter().copied()
+    }
+
+    /// Those that may have taken effect by the end of a read.
+    fn possible(&self, read: &Operation) -> impl Iterator<Item = &'a Operation> {
+        self.all().filter(|it| !it.failed() && it.start <= read.end)
+    }
+
+    /// Those that were acknowledged before a read began.
+    fn certain(&self, read: &Operation) -> impl Iterator<Item = &'a Operation> {
+        self.all().filter(|it| it.succeeded() && it.end < read.start)
+    }
+}
+
+/// Fails unless some attempt can have stored a batch that a read shows.
+fn check_sent(batches: &BTreeMap<i64, Attempts>, id: i64, read: &Operation) -> Judgement {
+    let attempts = batches.get(&id);
+    if attempts.is_some_and(|it| it.possible(read).next().is_some()) {
+        return Ok(());
+    }
+    let evidence = attempts.into_iter().flat_map(Attempts::all).chain([read]);
+    violation(format!("{id} is there, but was refused or never sent"), evidence)
+}
+
+/// By when an operation has taken effect, if it ever does.
+fn latest_effect(operation: &Operation) -> Micros {
+    if operation.succeeded() { operation.end } else { Micros::MAX }
+}
+
+/// The last of the final reads of some kind on each node, which must be several and agree.
+fn agreed_ends<'a>(operations: &[&'a Operation], is_wanted: fn(Call) -> bool) -> Result<Vec<&'a Operation>, Violation> {
+    let reads = operations.iter().filter(|it| it.is_final && it.succeeded() && is_wanted(it.call));
+    let ends: Vec<_> = reads.map(|it| (it.node, *it)).collect::<BTreeMap<_, _>>().into_values().collect();
+    require(ends.len() > 1, "comparison of nodes")?;
+    if let Some(other) = ends.iter().find(|it| it.reply() != ends[0].reply()) {
+        violation("two nodes end differently", [ends[0], other])?;
+    }
+    Ok(ends)
+}
+
 /// Walks through successful operations in the order of their ends.
 struct Completions<'a> {
     /// The next to end is last.
@@ -102,7 +169,6 @@ impl<'a> Completions<'a> {
 mod tests {
     use super::testing::*;
     use super::*;
-    use crate::history::Call;
 
     #[test]
     fn clients_that_get_nothing_done_after_the_faults_fail_the_run() {
@@ -115,13 +181,18 @@ mod tests {
 #[cfg(test)]
 mod testing {
     pub use crate::history::examples::*;
-    use crate::history::{Micros, Operation};
+    use crate::history::{Call, Micros, Operation, Reply};
 
     type Checker = fn(&[&Operation]) -> super::Judgement;
 
     #[track_caller]
     pub fn assert_accepts(check: Checker, history: &[Operation]) {
         check(&history.iter().collect::<Vec<_>>()).unwrap();
+    }
+
+    /// The same final read on two nodes.
+    pub fn ends(start: Micros, call: Call, reply: Reply) -> [Operation; 2] {
+        [0, 1].map(|node| Operation { node: Some(node), ..last(ok(start, start, call, reply.clone())) })
     }
 
     /// `starts` names the operations expected as evidence.

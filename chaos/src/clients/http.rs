@@ -15,17 +15,27 @@ use super::{ANSWER_TIME_MAX, Answer, Failure, within};
 
 /// The one error after which an insert may have stored its rows.
 const UNKNOWN_STATUS_OF_INSERT: &str = "319";
+/// The errors after which another statement may take effect: `KEEPER_EXCEPTION`, and those that end a wait for it, which
+/// are `TIMEOUT_EXCEEDED`, `UNFINISHED` and `ABORTED`.
+const UNKNOWN_STATUS_OF_CHANGE: [&str; 4] = ["999", "159", "341", "236"];
 
 /// `settings` is a URL's query.
 pub async fn query(server: SocketAddr, settings: &str, sql: &str) -> Answer<String> {
-    within(ANSWER_TIME_MAX, request(server, Method::POST, &format!("/?{settings}"), sql)).await
+    within(ANSWER_TIME_MAX, request(server, Method::POST, &format!("/?{settings}"), sql, &[UNKNOWN_STATUS_OF_INSERT]))
+        .await
+}
+
+/// [`query`] for ALTER, TRUNCATE and statements ON CLUSTER.
+pub async fn change(server: SocketAddr, settings: &str, sql: &str) -> Answer<String> {
+    within(ANSWER_TIME_MAX, request(server, Method::POST, &format!("/?{settings}"), sql, &UNKNOWN_STATUS_OF_CHANGE))
+        .await
 }
 
 pub async fn get(server: SocketAddr, path: &str) -> Answer<String> {
-    within(ANSWER_TIME_MAX, request(server, Method::GET, path, "")).await
+    within(ANSWER_TIME_MAX, request(server, Method::GET, path, "", &[])).await
 }
 
-async fn request(server: SocketAddr, method: Method, target: &str, body: &str) -> Answer<String> {
+async fn request(server: SocketAddr, method: Method, target: &str, body: &str, unknown: &[&str]) -> Answer<String> {
     let stream = TcpStream::connect(server).await.map_err(|error| Failure::Refused(error.to_string()))?;
     let exchange = async {
         let (mut sender, driver) = http1::handshake(TokioIo::new(stream)).await?;
@@ -39,7 +49,7 @@ async fn request(server: SocketAddr, method: Method, target: &str, body: &str) -
     let text = String::from_utf8_lossy(&body).trim_end().to_owned();
     match head.headers.get("x-clickhouse-exception-code") {
         None if head.status.is_success() => Ok(text),
-        Some(code) if code != UNKNOWN_STATUS_OF_INSERT => Err(Failure::Refused(text)),
+        Some(code) if unknown.iter().all(|it| code != it) => Err(Failure::Refused(text)),
         _ => Err(Failure::Unknown(text)),
     }
 }

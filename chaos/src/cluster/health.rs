@@ -45,9 +45,10 @@ impl Cluster {
         try_join_all(patiently(async || self.tables().await).await?.into_iter().map(sync)).await.map(drop)
     }
 
-    /// Those of any founder, since one that was wiped may not have them yet.
+    /// The replicated tables that hold rows. Those of any founder, since one that was wiped may not have them yet.
     async fn tables(&self) -> Result<BTreeSet<String>> {
-        let lists = (0..FOUNDERS).map(|node| http::query(self.ports(node).http(), "", "SHOW TABLES"));
+        let sql = "SELECT table FROM system.replicas WHERE database = 'default'";
+        let lists = (0..FOUNDERS).map(|node| http::query(self.ports(node).http(), "", sql));
         Ok(try_join_all(lists).await?.iter().flat_map(|list| list.lines()).map(String::from).collect())
     }
 }

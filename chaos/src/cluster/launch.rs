@@ -34,6 +34,9 @@ impl Cluster {
             command
                 .args(["server", "--peers", &founders.join(",")])
                 .arg(format!("--tcp-port={}", ports.native().port()));
+            // The `distributed` workload's shards: the last founder, and the others.
+            let (own, other) = if node == FOUNDERS - 1 { (2, 1) } else { (1, 2) };
+            command.args([format!("--macro=own_shard={own}"), format!("--macro=other_shard={other}")]);
         } else {
             command.args(["keeper", "--voters=5", "--join", &founders[node % FOUNDERS]]);
         }

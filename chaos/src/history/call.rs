@@ -76,6 +76,37 @@ pub enum Call {
     ReadReplica,
     ReadMerge,
     ReadLeader,
+    /// Appends `id` to the marks of each row of the batches from `first` to `last`. No batch has a mutation's id.
+    Mutate {
+        id: i64,
+        first: i64,
+        last: i64,
+    },
+    /// Reads each row of the batches from `first` on.
+    Scan {
+        first: i64,
+    },
+    /// Drops one partition, or all. Every batch has rows in each.
+    Drop {
+        slot: Option<u64>,
+    },
+    /// A fresh list of one partition's batches.
+    ListPartition {
+        slot: u64,
+    },
+    /// Takes a column, a table or a database to a stage of its life, from the one before.
+    Define {
+        id: i64,
+        stage: Stage,
+    },
+    ReadDefinitions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Stage {
+    Created,
+    Renamed,
+    Dropped,
 }
 
 impl Call {
@@ -85,9 +116,10 @@ impl Call {
         match self {
             Write { .. } | CompareAndSet { .. } | Add { .. } | Increment | TakeId | Enqueue { .. } => true,
             Dequeue { .. } | Acquire | FencedWrite { .. } | Change | CreateEphemeral { .. } | Touch { .. } => true,
-            CloseSession { .. } | Multi { .. } | Optimize => true,
+            CloseSession { .. } | Multi { .. } | Optimize | Mutate { .. } | Drop { .. } | Define { .. } => true,
             Read { .. } | List { .. } | Count | Poll { .. } | Event { .. } | ReadEach => false,
-            ReadReplica | ReadMerge | ReadLeader => false,
+            ReadReplica | ReadMerge | ReadLeader | Scan { .. } | ListPartition { .. } => false,
+            ReadDefinitions => false,
         }
     }
 }
@@ -120,7 +152,21 @@ pub enum Reply {
         since: i64,
         until: i64,
     },
+    /// Rows in order, and how many a whole batch has.
+    Rows {
+        rows: Vec<Row>,
+        batch: u64,
+    },
+    /// A table's columns in their order, and other objects by id.
+    Definitions {
+        columns: Vec<(i64, Stage)>,
+        others: Vec<(i64, Stage)>,
+    },
 }
+
+/// A row's batch, its number in the batch, and its marks: the mutations that it has been through, or its shard.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Row(pub i64, pub u64, pub Vec<i64>);
 
 impl Reply {
     /// A list in which an id should stand once.

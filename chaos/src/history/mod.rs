@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-pub use self::call::{Call, Merge, Outcome, Part, Reply};
+pub use self::call::{Call, Merge, Outcome, Part, Reply, Row, Stage};
 pub use self::ids::Ids;
 pub use self::recorder::Recorder;
 use crate::catalog::{Fault, System, Workload};

@@ -55,6 +55,10 @@ impl<'a> Actor<'a> {
         self.scene.last_id.replace(self.scene.last_id.get() + 1) + 1
     }
 
+    pub fn last_id(&self) -> i64 {
+        self.scene.last_id.get()
+    }
+
     pub async fn pause(&mut self) {
         let factor = if self.scene.workload.uses_tables() { TABLE_PAUSE_FACTOR } else { 1 };
         tokio::time::sleep((self.scene.pause * factor).mul_f64(2.0 * self.random.f64())).await;

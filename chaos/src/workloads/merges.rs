@@ -11,7 +11,7 @@ use super::{Actor, Script};
 use crate::clients::{Answer, Failure, keeper};
 use crate::history::{Call, Merge, Outcome, Reply};
 
-const TABLE: Table = Table { name: "merged", rows: 1, partitions: 1 };
+const TABLE: Table = Table::new("merged", 1, 1);
 
 #[derive(Default)]
 pub struct Merges {

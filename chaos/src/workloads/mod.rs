@@ -1,12 +1,18 @@
 //! Workloads: what clients do. They record operations, and know nothing of faults or checkers.
 
 mod actor;
+mod alters;
 mod counter;
+mod ddl;
+mod definitions;
+mod distributed;
+mod drops;
 mod ephemeral;
 mod ids;
 mod lock;
 mod merges;
 mod multi;
+mod mutations;
 mod queue;
 mod register;
 mod replicas;
@@ -54,5 +60,10 @@ pub fn script(workload: Workload) -> Box<dyn Script> {
         Workload::SequentialReads => Box::new(rows::SEQUENTIAL_READS),
         Workload::Replicas => Box::new(replicas::Replicas),
         Workload::Merges => Box::new(merges::Merges::default()),
+        Workload::Mutations => Box::new(mutations::Mutations),
+        Workload::Alters => Box::new(alters::Alters),
+        Workload::Drops => Box::new(drops::Drops),
+        Workload::Distributed => Box::new(distributed::Distributed),
+        Workload::Ddl => Box::new(ddl::Ddl),
     }
 }

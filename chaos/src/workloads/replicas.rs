@@ -9,7 +9,7 @@ use crate::clients::{Answer, Failure, http};
 use crate::cluster::FOUNDERS;
 use crate::history::{Call, Part, Reply};
 
-const TABLE: Table = Table { name: "replicated", rows: 4, partitions: 2 };
+const TABLE: Table = Table::new("replicated", 4, 2);
 
 pub struct Replicas;
 

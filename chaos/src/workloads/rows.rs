@@ -16,12 +16,11 @@ pub struct Rows {
     reads: u8,
 }
 
-pub const INSERTS: Rows =
-    Rows { table: Table { name: "inserts", rows: 3, partitions: 1 }, reads_sequentially: false, reads: 2 };
+pub const INSERTS: Rows = Rows { table: Table::new("inserts", 3, 1), reads_sequentially: false, reads: 2 };
 pub const ATOMIC_INSERTS: Rows =
-    Rows { table: Table { name: "atomic_inserts", rows: 12, partitions: 6 }, reads_sequentially: false, reads: 6 };
+    Rows { table: Table::new("atomic_inserts", 12, 6), reads_sequentially: false, reads: 6 };
 pub const SEQUENTIAL_READS: Rows =
-    Rows { table: Table { name: "sequential_reads", rows: 2, partitions: 2 }, reads_sequentially: true, reads: 6 };
+    Rows { table: Table::new("sequential_reads", 2, 2), reads_sequentially: true, reads: 6 };
 
 impl Rows {
     async fn count(&self, actor: &Actor<'_>) -> Answer<Reply> {
@@ -46,10 +45,7 @@ impl Script for Rows {
     }
 
     async fn finish(&self, actor: &mut Actor) -> Result<()> {
-        for node in 0..FOUNDERS {
-            actor.node = Some(node);
-            self.table.insert_here(actor).await?;
-        }
+        self.table.insert_on_each_node(actor).await?;
         for node in 0..FOUNDERS {
             actor.node = Some(node);
             let request = async {
