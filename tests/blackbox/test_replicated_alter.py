@@ -174,6 +174,22 @@ def test_a_mutation_gets_round_a_damaged_source(nodes, damaged):
     assert [node.query("SELECT v FROM t") for node in nodes] == ["2"] * 3
 
 
+def test_a_node_that_missed_a_queued_mutation_does_not_wait_for_later_ones(cluster, nodes):
+    first, _, third = nodes
+    create(nodes, "(k UInt8, v UInt8) ENGINE = ReplicatedMergeTree ORDER BY k")
+    first.query("INSERT INTO t VALUES (1, 1)")
+    third.process.send(signal.SIGTERM)
+    third.process.wait()
+    first.query("ALTER TABLE t ON CLUSTER default UPDATE v = v + 1 WHERE 1")
+    first.query("SYSTEM STOP MERGES t")
+    first.query("ALTER TABLE t UPDATE v = v * 10 WHERE 1", mutations_sync=0)
+    cluster.heal()
+    first.query("CREATE DATABASE IF NOT EXISTS default ON CLUSTER default")
+    assert third.query("SELECT v FROM t") == "2"
+    first.query("SYSTEM START MERGES t")
+    assert_all_answer(nodes, "SELECT v FROM t", "20")
+
+
 def test_on_cluster_changes_each_shard_once_and_reaches_nodes_that_come_later(tmp_path):
     with Cluster(tmp_path, shards=[1, 1, 2]) as cluster:
         first, second, lone = nodes = cluster.nodes

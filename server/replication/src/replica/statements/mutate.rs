@@ -92,7 +92,7 @@ impl Replica {
     }
 
     /// A mutation may take any time, so `patience` bounds only a spell in which none can advance.
-    async fn until_mutated(&self, last: u64, patience: Duration) -> Result<()> {
+    pub(super) async fn until_mutated(&self, last: u64, patience: Duration) -> Result<()> {
         let (watch, mut state) = (self.keeper().watch(&self.layout.table("mutations"), true), self.state.subscribe());
         let mut led_at = Instant::now();
         while !self.check_mutations(last)? {

@@ -9,6 +9,7 @@ use rafthouse_types::{Code, Error, Result, bail};
 use super::{KEEPER_PATIENCE, Order};
 use crate::ddl::cluster_of;
 use crate::layout::Layout;
+use crate::mutations::Entry;
 use crate::record::{Record, RecordWriter};
 use crate::replica::Replica;
 use crate::waiting::within;
@@ -50,6 +51,13 @@ fn recording(tree: &Tree, layout: &Layout, Queued { number, step }: Queued, outc
     }
 }
 
+/// The newest unfinished mutation that is no later than the queue's last step. Those after it are other statements', and
+/// must neither hold up the node's queue nor fail this one.
+fn last_mutation_by(tree: &Tree, layout: &Layout, queued: Queued) -> Result<Option<u64>> {
+    let recorded = tree.stat(&pointer(tree, layout, queued.number)).unwrap_or_default().mzxid;
+    Ok(Entry::unfinished(tree, layout)?.iter().rfind(|entry| entry.zxid <= recorded).map(|entry| entry.number))
+}
+
 /// The op by which a transaction becomes the one that carries out a step.
 pub fn claim(tree: &Tree, layout: &Layout, queued: Option<Queued>) -> Result<Option<Op>> {
     let Some(queued) = queued else { return Ok(None) };
@@ -75,13 +83,17 @@ impl Replica {
             };
             within(KEEPER_PATIENCE, self.cluster.transact(plan)).await?;
         }
-        outcome(&self.synced_tree().await?, layout, queued)?.unwrap_or(Ok(()))?;
+        let tree = self.synced_tree().await?;
+        outcome(&tree, layout, queued)?.unwrap_or(Ok(()))?;
+        let awaited = if mutates { last_mutation_by(&tree, layout, queued)? } else { None };
+        drop(tree);
         self.adopt().await?;
         // A replica that is being filled answers no read anyway, and must not hold up the node's other tables.
         if self.state.borrow().is_refilling {
             return Ok(());
         }
         self.await_log(order).await?;
-        if mutates { self.finish_mutations(order.patience).await } else { Ok(()) }
+        let Some(last) = awaited else { return Ok(()) };
+        self.tasks.guard(self.until_mutated(last, order.patience)).await
     }
 }
