@@ -134,7 +134,9 @@ impl Replica {
     }
 
     fn progress(&self, tree: &Tree, entries: Vec<Entry>) -> Vec<MutationProgress> {
-        let (is_refilling, cursor) = (self.state.borrow().is_refilling, self.cursor());
+        // One borrow at a time: a second would wait behind a writer that waits for the first.
+        let is_refilling = self.state.borrow().is_refilling;
+        let cursor = self.cursor();
         let parts = Vec::from_iter(self.storage().snapshot().iter().map(|part| part.name().clone()));
         let progress = entries.into_iter().map(|entry| {
             let is_done = !is_refilling && entry.is_done((tree, self), &cursor, &parts);
