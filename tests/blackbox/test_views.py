@@ -148,6 +148,40 @@ def test_an_alter_cannot_break_a_view(node):
     assert node.query("SELECT * FROM copy") == "2\t2"
 
 
+def test_a_view_with_an_engine_gains_a_column(node):
+    node.query("CREATE MATERIALIZED VIEW v ORDER BY n AS SELECT n, 1 AS old FROM s")
+    node.query("INSERT INTO s VALUES (1)")
+    node.query("ALTER TABLE v DROP COLUMN old, ADD COLUMN m Int8, MODIFY QUERY SELECT n, -n AS m FROM s")
+    node.query("DETACH VIEW v")
+    node.query("INSERT INTO s VALUES (2)")
+    node.query("ATTACH TABLE v")
+    node.query("INSERT INTO s VALUES (3)")
+    assert node.lines("SELECT * FROM v ORDER BY n") == ["1\t0", "3\t-3"]
+
+
+def test_inserts_go_on_while_the_types_of_their_tables_change(node):
+    node.query("CREATE TABLE t (n UInt64, m UInt32) ENGINE = MergeTree ORDER BY n")
+    node.query("CREATE MATERIALIZED VIEW v TO t AS SELECT n, n AS m FROM s")
+    with ThreadPoolExecutor(3) as pool:
+        inserts = [pool.submit(node.query, f"INSERT INTO s VALUES ({n})") for n in range(60)]
+        for data_type in itertools.cycle(["String", "Int64"]):
+            node.query(f"ALTER TABLE t MODIFY COLUMN m {data_type}")
+            if inserts[-1].done():
+                break
+        for insert in inserts:
+            insert.result()
+    assert node.lines("SELECT m FROM t ORDER BY n") == [str(n) for n in range(60)]
+
+
+def test_a_database_is_not_renamed_from_under_a_view(node):
+    node.query("CREATE DATABASE d")
+    node.query("CREATE TABLE d.s AS s")
+    node.query("CREATE MATERIALIZED VIEW v TO s AS SELECT n FROM d.s")
+    with refused("NOT_IMPLEMENTED", match="default.v"):
+        node.query("RENAME DATABASE d TO e")
+    node.query("DROP DATABASE d")
+
+
 def test_a_view_stores_the_same_whatever_a_session_wants_of_its_own_results(node):
     node.query("CREATE MATERIALIZED VIEW v ENGINE = Log AS SELECT toHour(toDateTime(n)) AS hour FROM s")
     settings = {"limit": 1, "session_timezone": "Asia/Tokyo", "additional_table_filters": "{'s': 'n = 7'}"}

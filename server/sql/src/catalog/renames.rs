@@ -80,6 +80,15 @@ impl Catalog {
                 "Renaming a database that has a detached table is not supported: attach {name} first"
             );
         }
+        let is_inside = |id: Option<TableId>| id.is_some_and(|id| id.database == from);
+        if let Some(view) = self.tables().iter().find(|view| is_inside(view.source_id()) || is_inside(view.target_id()))
+        {
+            bail!(
+                NOT_IMPLEMENTED,
+                "Renaming a database whose tables the materialized view {} names is not supported: drop that first",
+                view.id
+            );
+        }
         let renamed = Database { comment, ..Database::default() };
         plan.rewrite.database(to, Some(&renamed.definition(to).to_string()));
         plan.rewrite.database(from, None);

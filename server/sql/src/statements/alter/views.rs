@@ -14,16 +14,19 @@ use crate::statements::materialized::{define, describe, written_columns};
 /// Checks a view's new query. Refuses a change to a table's columns after which a view that works now would fail, or
 /// would stop filling a column that its target keeps.
 pub async fn check(scope: &Scope, table: &Table, editor: &mut Editor<'_>, commands: &[DefineCommand]) -> Result<()> {
-    if commands.iter().any(|command| matches!(command, DefineCommand::ModifyQuery(_))) {
+    let has_new_query = commands.iter().any(|command| matches!(command, DefineCommand::ModifyQuery(_)));
+    if has_new_query {
         let mut create = editor.create.clone();
         if create.target().is_none() {
-            return define(scope, &table.id, &mut create).await;
+            define(scope, &table.id, &mut create).await?;
+        } else {
+            create.columns.clear();
+            define(scope, &table.id, &mut create).await?;
+            editor.replace_columns(create.columns);
         }
-        create.columns.clear();
-        define(scope, &table.id, &mut create).await?;
-        editor.replace_columns(create.columns);
     }
-    let views: Vec<_> = scope.engine.catalog.tables().into_iter().filter(|view| concerns(view, table)).collect();
+    let mut views = scope.engine.catalog.tables();
+    views.retain(|view| concerns(view, table) && !(has_new_query && view.is(table)));
     if views.is_empty() || editor.create.columns == table.definition()?.columns {
         return Ok(());
     }
