@@ -63,7 +63,7 @@ def test_populate_has_each_concurrent_insert_once(node, engine):
             node.query(f"INSERT INTO s VALUES ({next(numbers)})")
 
     def slow_body():
-        yield b"0\n" * 150_000
+        yield b"0\n" * 140_000
         released.wait()
 
     with ThreadPoolExecutor(5) as pool:

@@ -28,7 +28,7 @@ class Writers:
         self._finish = threading.Event()
         self._give_up = threading.Event()
         self._pool = ThreadPoolExecutor(_CLIENTS)
-        self._last_error: Exception | None = None
+        self.last_error: Exception | None = None
 
     def __enter__(self) -> Self:
         self._clients = [self._pool.submit(self._write, client) for client in range(_CLIENTS)]
@@ -42,7 +42,7 @@ class Writers:
         finally:
             self._give_up.set()
             self._pool.shutdown()
-            print(f"the writers' last error: {self._last_error}")
+            print(f"the writers' last error: {self.last_error}")
         for client in self._clients:
             client.result()
 
@@ -65,6 +65,6 @@ class Writers:
         try:
             self._table.insert(node, ids, partitions=2, insert_quorum_timeout=_DEADLINE_MS)
         except (QueryError, *CONNECTION_ERRORS) as error:
-            self._last_error = error
+            self.last_error = error
             return False
         return True

@@ -40,10 +40,14 @@ impl Block {
         paths.filter_map(|path| Self::read(tree, layout, &path).map(|block| (path, block)))
     }
 
+    /// Whether all of its parts have been dropped.
+    pub fn is_void(&self) -> bool {
+        self.parts.iter().all(|(_, is_void)| *is_void) && !self.parts.is_empty()
+    }
+
     /// Whether a repeat stores its rows of this partition. It may have others than the first time, as with `now()`.
     pub fn admits(&self, partition_id: &str) -> bool {
-        self.parts.iter().all(|(_, is_void)| *is_void) && !self.parts.is_empty()
-            || self.parts.iter().any(|(name, is_void)| *is_void && name.partition_id == partition_id)
+        self.is_void() || self.parts.iter().any(|(name, is_void)| *is_void && name.partition_id == partition_id)
     }
 
     /// The partitions in which it stands.

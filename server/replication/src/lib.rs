@@ -21,13 +21,15 @@ pub mod shards;
 mod stages;
 mod tasks;
 mod transport;
+mod views;
 mod waiting;
 
 pub use cluster::{Cluster, ClusterConfig, Member, ReplicaDefinition};
 pub use ddl::{DdlAction, DdlExecutor, DdlObject, DdlQuery, HostStatus};
-pub use insert::{INSERT_SHARED_SIZE_MAX, InsertOptions, Inserted, Rows};
+pub use insert::{INSERT_SHARED_SIZE_MAX, InsertOptions, Inserted, Rows, Share};
 pub use layout::check_name;
 pub use replica::{
     Addition, Alteration, Awaited, MutationProgress, Optimization, Order, Queued, Replica, ReplicaStatus,
 };
 pub use roster::Quorum;
+pub use views::{CheckedViews, Feed};

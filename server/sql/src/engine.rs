@@ -62,6 +62,7 @@ impl Engine {
         let executor = Executor::start(&temporary_directory, node.cores, query_memory)?;
         let catalog = Arc::new(Catalog::open(&data_dir, node.clone(), system::tables()).await?);
         tokio::spawn(node.stopping.clone().run_until_cancelled_owned(catalog.clone().sweep()));
+        tokio::spawn(node.stopping.clone().run_until_cancelled_owned(catalog.clone().declare_views()));
         tokio::spawn(node.stopping.clone().run_until_cancelled_owned(catalog.clone().follow_replicas()));
         let engine =
             Arc::new(Self { node, catalog, executor, temporary_directory, user_files, processes: Arc::default() });

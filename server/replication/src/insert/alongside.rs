@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use rafthouse_keeper::{Op, Tree};
 use rafthouse_mergetree::{NewPart, Table};
-use rafthouse_types::Result;
+use rafthouse_types::{Result, bail};
 
-use super::{Rows, Statement};
+use super::{Rows, Share, Statement};
 use crate::blocks::Block;
 use crate::layout::INSERTS_PAUSED;
 use crate::replica::Replica;
-use crate::revisions;
 
 /// Adds the ops that a partition command commits together with its parts, or says why it cannot any more.
 pub(crate) type Prelude = Box<dyn Fn(&Tree, &mut Vec<Op>) -> Result<()> + Send + Sync>;
@@ -25,15 +24,33 @@ impl Rows {
     }
 }
 
-impl Replica {
-    /// Takes from a statement the rows that its id stands for. Gives whether that was all of them.
-    pub(super) fn is_repeat(&self, tree: &Tree, statement: &mut Statement) -> bool {
-        statement.known = statement.block_id.and_then(|id| Block::read(tree, &self.layout, &self.layout.block(id)));
-        let Some(known) = &statement.known else { return false };
-        statement.rows.retain_partitions(|id| known.admits(id));
-        statement.rows.partition_ids().is_empty()
+impl Statement {
+    /// Takes from it the rows that its id stands for. Gives whether that was all of them.
+    pub(super) fn is_repeat(&mut self, tree: &Tree) -> Result<bool> {
+        let read = |Share { replica, keeps_id, .. }: &Share| {
+            Block::read(tree, &replica.layout, &replica.layout.block(self.block_id.filter(|_| *keeps_id)?))
+        };
+        self.known = self.shares.iter().map(read).collect();
+        let stands = |known: &Option<Block>| known.as_ref().is_some_and(|known| !known.is_void());
+        let Some(keeper) = self.known.iter().position(stands) else { return Ok(false) };
+        let (known, rows) = (&self.known[keeper], &mut self.shares[keeper].rows);
+        rows.retain_partitions(|id| known.as_ref().is_some_and(|known| known.admits(id)));
+        if rows.partition_ids().is_empty() {
+            return Ok(true);
+        }
+        // Nothing tells which of a view's rows came from the partitions that were dropped.
+        if self.shares.iter().filter(|share| !share.rows.partition_ids().is_empty()).count() > 1 {
+            bail!(
+                NOT_IMPLEMENTED,
+                "Repeating an insert after some of its partitions were dropped is not supported with materialized \
+                 views, which would get its other rows twice. Send only the rows that were dropped"
+            );
+        }
+        Ok(false)
     }
+}
 
+impl Replica {
     /// The parts under the table's latest revision, with its number.
     pub(super) async fn conform(&self, storage: &Table, parts: Arc<[NewPart]>) -> Result<(Arc<[NewPart]>, u32)> {
         let (latest, number) = (self.storage(), |table: &Table| table.schema().revision().number);
@@ -50,12 +67,5 @@ impl Replica {
     pub(super) async fn await_revision(&self) -> Result<()> {
         self.until_resumed(INSERTS_PAUSED).await;
         self.adopt().await
-    }
-
-    /// The ops that open a commit.
-    pub(super) fn opening(&self, fence: Op, revision: u32, prelude: Option<&Prelude>) -> Result<Vec<Op>> {
-        let layout = &self.layout;
-        let mut ops = vec![fence, revisions::check(layout, revision), Op::check_absent(layout.table(INSERTS_PAUSED))];
-        prelude.map_or(Ok(()), |prelude| prelude(&self.tree(), &mut ops)).map(|()| ops)
     }
 }

@@ -3,25 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rafthouse_keeper::{self as keeper, Tree};
-use rafthouse_mergetree::{NewPart, StageId};
+use futures::future::try_join_all;
+use rafthouse_keeper::{self as keeper, Op, Ref, Session};
 use rafthouse_types::{Error, Result, error};
-use tokio::sync::mpsc;
+use tokio::sync::oneshot;
 use tokio::time::sleep;
-use tokio_util::sync::CancellationToken;
 
-use super::transaction::Transaction;
-use super::{Inserted, Phase, Rows, Statement, Verdict};
+use super::staging::{OpenStage, Outcome};
+use super::transaction::check_not_kept;
+use super::{Inserted, Phase, Share, Statement, Verdict};
 use crate::log;
 use crate::replica::{Activation, Replica};
-use crate::roster::{Quorum, Roster};
-use crate::transport::Peer;
+use crate::roster::Quorum;
 use crate::waiting::{RETRY_DELAY, keeper_error};
 
 /// How often a staged insert looks whether the keeper has a quorum again.
 const QUORUM_POLL: Duration = Duration::from_millis(10);
 
-enum Failure {
+pub(super) enum Failure {
     /// Another attempt may succeed.
     Passing(Error),
     Final(Error),
@@ -31,19 +30,22 @@ impl Replica {
     pub(super) async fn see_through(self: &Arc<Self>, quorum: Quorum, mut group: Vec<Statement>) {
         // The first failure is mostly a lost race, which the next attempt need not wait out.
         let mut delay = Duration::ZERO;
+        let replicas: Vec<_> = group[0].replicas().cloned().collect();
         loop {
             group.retain(|statement| !statement.ticket.abandoned.is_cancelled());
-            let Some(activation) = unless_abandoned(&group, self.await_writer()).await else { return };
+            let writers = try_join_all(replicas.iter().map(|replica| replica.tasks.guard(replica.await_writer())));
+            // Without one, a table was closed. The callers see that for themselves.
+            let Some(Ok(activations)) = unless_abandoned(&group, writers).await else { return };
             // This node's tree may not yet show a drop that has made an id void.
             if self.knows_an_id(&group) && unless_abandoned(&group, self.keeper().sync()).await.is_none() {
                 return;
             }
-            self.answer_duplicates(&mut group);
+            self.answer_at_once(&replicas, &activations, &mut group);
             if group.is_empty() {
                 return;
             }
-            let outcome = match self.attempt(&activation, quorum, &group).await {
-                Ok(log_end) => Ok(Verdict { inserted: Inserted::Stored, log_end }),
+            let outcome = match self.attempt(&replicas, &activations, quorum, &group).await {
+                Ok(log_ends) => Ok(Verdict { inserted: Inserted::Stored, log_ends }),
                 Err(Failure::Final(error)) => Err(error),
                 Err(Failure::Passing(error)) => {
                     for Statement { ticket, .. } in &group {
@@ -60,14 +62,14 @@ impl Replica {
     }
 
     /// The activation under which this replica takes inserts, if it does.
-    pub(super) fn writer(&self) -> Option<Arc<Activation>> {
+    pub(crate) fn writer(&self) -> Option<Arc<Activation>> {
         self.state.borrow().activation.clone().filter(|activation| !activation.is_lost)
     }
 
-    async fn await_writer(&self) -> Arc<Activation> {
+    async fn await_writer(&self) -> Result<Arc<Activation>> {
         loop {
             if let Some(activation) = self.writer() {
-                return activation;
+                return Ok(activation);
             }
             self.until(|state| state.activation.as_ref().is_some_and(|activation| !activation.is_lost)).await;
         }
@@ -75,130 +77,73 @@ impl Replica {
 
     fn knows_an_id(&self, group: &[Statement]) -> bool {
         let tree = self.tree();
-        group.iter().filter_map(|statement| statement.block_id).any(|id| tree.exists(&self.layout.block(id)))
+        let is_known = |id, replica: &Arc<Self>| tree.exists(&replica.layout.block(id));
+        group.iter().any(|it| it.block_id.is_some_and(|id| it.replicas().any(|replica| is_known(id, replica))))
     }
 
-    fn answer_duplicates(&self, group: &mut Vec<Statement>) {
-        let tree = self.tree();
-        let Ok(log_end) = log::end(&tree, &self.layout) else { return };
-        let statements = group.len();
-        for statement in group.extract_if(.., |statement| self.is_repeat(&tree, statement)) {
-            tracing::trace!(is_shared = statements > 1, "found a duplicate");
-            statement.answer(Ok(Verdict { inserted: Inserted::Duplicate, log_end }));
+    /// Answers the duplicates, and the statements that lack a materialized view which this node has since learnt of.
+    fn answer_at_once(&self, replicas: &[Arc<Self>], activations: &[Arc<Activation>], group: &mut Vec<Statement>) {
+        let (tree, statements) = (self.tree(), group.len());
+        let log_ends = replicas.iter().map(|replica| log::end(&tree, &replica.layout));
+        let Ok(log_ends) = log_ends.collect::<Result<Vec<_>>>() else { return };
+        let check_views = |(Share { replica, views, .. }, activation): (&Share, &Arc<Activation>)| {
+            views.as_ref().map_or(Ok(()), |views| replica.recheck_views(views, activation))
+        };
+        for mut statement in std::mem::take(group) {
+            let checked = statement.shares.iter().zip(activations).try_for_each(check_views);
+            match (statement.is_repeat(&tree), checked) {
+                (Ok(true), _) => {
+                    tracing::trace!(is_shared = statements > 1, "found a duplicate");
+                    statement.answer(Ok(Verdict { inserted: Inserted::Duplicate, log_ends: log_ends.clone() }));
+                }
+                (Err(cause), _) | (_, Err(cause)) => statement.answer(Err(cause)),
+                (Ok(false), Ok(())) => group.push(statement),
+            }
         }
     }
 
-    /// Gives the log's end after the commit.
+    /// Gives the end of each table's log after the commit, or 0 for one that got no rows.
     async fn attempt(
-        self: &Arc<Self>,
-        activation: &Activation,
+        &self,
+        replicas: &[Arc<Self>],
+        activations: &[Arc<Activation>],
         quorum: Quorum,
         group: &[Statement],
-    ) -> Result<u64, Failure> {
+    ) -> Result<Vec<u64>, Failure> {
+        // The end of a session lets the holders discard its stages, so only that session may commit them.
+        let session = &activations[0].session;
+        if activations.iter().any(|activation| activation.session.id() != session.id()) {
+            return Err(Failure::Passing(error!(TABLE_IS_READ_ONLY, "a replica has yet to activate again")));
+        }
         let given_up = || Failure::Passing(error!(ABORTED, "a statement was given up"));
-        unless_abandoned(group, self.await_revision()).await.ok_or_else(given_up)?.map_err(Failure::Passing)?;
-        let roster = self.survey(&self.tree(), quorum).map_err(Failure::Passing)?;
-        let parts = self.build(group).await.map_err(Failure::Final)?;
-        let (parts, revision) = self.conform(&group[0].storage, parts).await.map_err(Failure::Final)?;
-        let mut stage = StageId(0);
-        activation.issuer.send_if_modified(|issuer| {
-            stage = issuer.open();
-            false
+        let staging = replicas.iter().zip(activations).enumerate().map(|(position, (replica, activation))| {
+            let shares = group.iter().map(|statement| &statement.shares[position]);
+            replica.prepare_commit(activation, quorum, shares.collect())
         });
-        tracing::trace!(%stage, statements = group.len(), "staging an insert");
-        let commit = async {
-            let staged = unless_abandoned(group, self.stage(stage, &parts, &roster, quorum));
-            let holders = staged.await.ok_or_else(given_up)??;
-            tracing::trace!(%stage, ?holders, "staged an insert");
-            // Sent without a quorum, the commit's outcome would be unknown for as long as that lasts.
-            unless_abandoned(group, self.keeper_quorum()).await.ok_or_else(given_up)?;
-            let opening =
-                self.opening(activation.fence(), revision, group[0].prelude.as_ref()).map_err(Failure::Final)?;
-            if group.iter().any(|statement| statement.ticket.enter(Phase::Committing) == Phase::Abandoned) {
-                return Err(given_up());
-            }
-            let copies = roster.copies_required(quorum);
-            let transaction = Transaction { stage, parts: &parts, group, roster: &roster, holders, copies };
-            let (ops, last_entry) = transaction.ops(&self.layout, opening, self.cluster.now_ms());
-            let committed = activation.session.multi(ops).await.map_err(judge)?;
-            tracing::trace!(%stage, "committed an insert");
-            Ok((committed.zxid, committed[last_entry].number().expect("it is sequential") + 1))
-        };
-        let outcome = commit.await;
-        if !matches!(&outcome, Err(Failure::Final(error)) if error.code == rafthouse_types::Code::UNKNOWN_STATUS_OF_INSERT)
-        {
-            activation.issuer.send_modify(|issuer| issuer.settle(stage, outcome.as_ref().ok().map(|(zxid, _)| *zxid)));
+        let transactions = unless_abandoned(group, try_join_all(staging)).await.ok_or_else(given_up)??;
+        // Sent without a quorum, the commit's outcome would be unknown for as long as that lasts.
+        unless_abandoned(group, self.keeper_quorum()).await.ok_or_else(given_up)?;
+        let (mut ops, mut stages, mut last_entries) = (Vec::new(), Vec::new(), Vec::new());
+        if let Some(prelude) = &group[0].prelude {
+            prelude(&self.tree(), &mut ops).map_err(Failure::Final)?;
         }
-        outcome.map(|(_, log_end)| log_end)
-    }
-
-    /// The replicas, if enough of the replicas are active to make staging worth a try.
-    fn survey(&self, tree: &Tree, quorum: Quorum) -> Result<Roster> {
-        let roster = Roster::read(tree, &self.layout)?;
-        let active = roster.copies_held(quorum, |name| roster.active().any(|replica| replica.name == name));
-        match roster.copies_required(quorum) {
-            required if active < required => Err(too_few(active, required)),
-            _ => Ok(roster),
+        if group.iter().any(|statement| statement.ticket.enter(Phase::Committing) == Phase::Abandoned) {
+            return Err(given_up());
         }
-    }
-
-    async fn build(&self, group: &[Statement]) -> Result<Arc<[NewPart]>> {
-        let mut pieces = Vec::new();
-        for statement in group {
-            match &statement.rows {
-                Rows::Parts(parts) => return Ok(parts.as_slice().into()),
-                Rows::Prepared(prepared) => pieces.extend_from_slice(prepared),
-            }
+        let now_ms = self.cluster.now_ms();
+        for (position, transaction) in transactions.into_iter().enumerate() {
+            last_entries.push(transaction.as_ref().map(|it| it.push_to(&mut ops, group, position, now_ms)));
+            stages.extend(transaction.map(|transaction| transaction.stage));
+            ops.extend(group.iter().filter_map(|statement| check_not_kept(statement, position)));
         }
-        let mut builder = group[0].storage.builder();
-        self.tasks
-            .blocking(move || {
-                pieces.into_iter().try_for_each(|piece| builder.push(piece))?;
-                Ok(builder.finish()?.into())
-            })
-            .await
-    }
-
-    /// Syncs the parts here and on all active peers at once. Gives the holders as soon as they are a quorum.
-    async fn stage(
-        self: &Arc<Self>,
-        stage: StageId,
-        parts: &Arc<[NewPart]>,
-        roster: &Roster,
-        quorum: Quorum,
-    ) -> Result<Vec<String>, Failure> {
-        let (decided, (report, mut reports)) = (CancellationToken::new(), mpsc::unbounded_channel());
-        let _decided = decided.clone().drop_guard();
-        for peer in roster.peers(self.layout.replica()) {
-            let (replica, parts, decided, report) = (self.clone(), parts.clone(), decided.clone(), report.clone());
-            let (name, peer) = (peer.name.clone(), Peer::new(self, peer));
-            self.tasks.spawn(async move {
-                let _ = report.send(peer.stage(&replica, stage, &parts, &decided).await.map(|()| name));
-            });
+        let committing = commit(session.clone(), ops, stages, last_entries);
+        if replicas.len() == 1 {
+            return committing.await;
         }
-        drop(report);
-        let own_parts = parts.clone();
-        self.on_disk(move |storage| storage.stage(stage, &own_parts)).await.map_err(Failure::Final)?;
-
-        let (required, mut holders, mut refusal) =
-            (roster.copies_required(quorum), vec![self.layout.replica().to_owned()], None);
-        loop {
-            let held = roster.copies_held(quorum, |name| holders.iter().any(|holder| holder == name));
-            if held >= required {
-                return Ok(holders);
-            }
-            match reports.recv().await {
-                Some(Ok(name)) => holders.push(name),
-                Some(Err(error)) => refusal = Some(error.message),
-                None => {
-                    let Error { code, message } = too_few(held, required);
-                    return Err(Failure::Passing(Error::new(
-                        code,
-                        format!("{message} ({})", refusal.unwrap_or_default()),
-                    )));
-                }
-            }
-        }
+        // Should this table be closed meanwhile, the stages of the others must still be settled.
+        let (report, outcome) = oneshot::channel();
+        self.cluster.tasks.spawn(async move { drop(report.send(committing.await)) });
+        outcome.await.unwrap_or_else(|_| Err(judge(keeper::Error::OutcomeUnknown)))
     }
 
     async fn keeper_quorum(&self) {
@@ -208,8 +153,28 @@ impl Replica {
     }
 }
 
-fn too_few(available: usize, required: usize) -> Error {
-    error!(TOO_FEW_LIVE_REPLICAS, "the insert needs {required} copies, and {available} can be had")
+/// `last_entries` are the ops that write each table's last log entry.
+async fn commit(
+    session: Session,
+    ops: Vec<Op>,
+    mut stages: Vec<OpenStage>,
+    last_entries: Vec<Option<Ref>>,
+) -> Result<Vec<u64>, Failure> {
+    stages.iter_mut().for_each(|stage| stage.outcome = Outcome::Unknown);
+    let committed = session.multi(ops).await;
+    for OpenStage { id: stage, outcome, .. } in &mut stages {
+        *outcome = match &committed {
+            Ok(committed) => {
+                tracing::trace!(%stage, "committed an insert");
+                Outcome::Committed(committed.zxid)
+            }
+            Err(keeper::Error::OutcomeUnknown) => Outcome::Unknown,
+            Err(_) => Outcome::NotCommitted,
+        };
+    }
+    let committed = committed.map_err(judge)?;
+    let end = |entry: Ref| committed[entry].number().expect("it is sequential") + 1;
+    Ok(last_entries.into_iter().map(|entry| entry.map_or(0, end)).collect())
 }
 
 fn judge(error: keeper::Error) -> Failure {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rafthouse_mergetree::Prepared;
 
-use super::{INSERT_SHARED_SIZE_MAX, Rows, Statement};
+use super::{INSERT_SHARED_SIZE_MAX, Rows, Share, Statement};
 use crate::replica::Replica;
 use crate::roster::Quorum;
 
@@ -30,17 +30,18 @@ impl Queues {
         let mut queues = self.0.lock();
         let queue = queues.get_mut(&quorum)?;
         let (mut size, mut parts, mut ids) = (0, 0, HashSet::new());
-        let revision = |statement: &Statement| statement.storage.schema().revision().number;
-        let first_revision = queue.front().map(revision);
+        let tables: Vec<_> = queue.front().into_iter().flat_map(Statement::tables).collect();
         // Of two statements with one id, the second must see the first one's outcome.
         let mut fits = |statement: &&Statement| {
             let is_first = parts == 0;
-            if let Rows::Prepared(pieces) = &statement.rows {
-                size += pieces.iter().map(Prepared::bytes).sum::<u64>();
+            for Share { rows, .. } in &statement.shares {
+                if let Rows::Prepared(pieces) = rows {
+                    size += pieces.iter().map(Prepared::bytes).sum::<u64>();
+                }
+                parts += rows.partition_ids().len();
             }
-            parts += statement.rows.partition_ids().len();
             let is_new = statement.block_id.is_none_or(|id| ids.insert(id));
-            let is_alike = Some(revision(statement)) == first_revision;
+            let is_alike = statement.tables().eq(tables.iter().copied());
             is_first || (is_new && is_alike && size <= GROUP_SIZE_MAX && parts <= GROUP_PARTS_MAX)
         };
         match queue.iter().take_while(&mut fits).count() {
@@ -53,7 +54,7 @@ impl Queues {
 impl Replica {
     pub(super) fn enqueue(self: &Arc<Self>, quorum: Quorum, statement: Statement) {
         let replica = self.clone();
-        if matches!(statement.rows, Rows::Parts(_)) {
+        if statement.shares.iter().any(|share| matches!(share.rows, Rows::Parts(_))) {
             return self.tasks.spawn(async move { replica.see_through(quorum, vec![statement]).await });
         }
         let mut queues = self.inserts.0.lock();
@@ -82,23 +83,16 @@ fn push(queue: &mut VecDeque<Statement>, statement: Statement) {
 
 #[cfg(test)]
 mod tests {
-    use rafthouse_mergetree::{Schema, Table};
-    use rafthouse_types::{Column, DataType};
-
     use super::super::Claim;
     use super::*;
 
     #[test]
     fn statements_that_were_given_up_do_not_pile_up() {
-        let (mut queue, mut patient, dir) = (VecDeque::new(), Vec::new(), tempfile::tempdir().unwrap());
-        let schema =
-            Schema::new(vec![Column::new("n", DataType::UInt8)], Vec::new(), Vec::new(), 0, Default::default());
-        let storage = Table::open(dir.path(), schema.unwrap()).unwrap();
+        let (mut queue, mut patient) = (VecDeque::new(), Vec::new());
         for id in 0..1_000 {
             let (claim, reply) = (Claim::default(), tokio::sync::oneshot::channel().0);
-            let (rows, ticket) = (Rows::Prepared(Vec::new()), claim.0.clone());
-            let (storage, prelude) = (storage.clone(), None);
-            push(&mut queue, Statement { storage, rows, block_id: Some(id), known: None, prelude, ticket, reply });
+            let (shares, known, ticket) = (Vec::new(), Vec::new(), claim.0.clone());
+            push(&mut queue, Statement { shares, block_id: Some(id), known, prelude: None, ticket, reply });
             patient.extend((id % 400 == 0).then_some(claim));
             assert!(queue.len() <= 4);
         }

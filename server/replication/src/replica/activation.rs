@@ -21,7 +21,7 @@ const FORCE_RESTORE: &str = "flags/force_restore_data";
 pub(crate) struct Activation {
     pub session: Session,
     /// The zxid that created `is_active`.
-    id: Zxid,
+    pub id: Zxid,
     epoch: Epoch,
     host_path: String,
     pub is_lost: bool,
@@ -67,6 +67,7 @@ impl Replica {
         helpers.spawn(self.clone().keep_results_alike(activation.clone()));
         helpers.spawn(self.clone().keep_house(activation.clone()));
         helpers.spawn(self.clone().announce_settled(activation.clone()));
+        helpers.spawn(self.clone().announce_views(activation.clone()));
         helpers.spawn(self.clone().lead(activation.clone()));
         self.follow(u64::MAX).await;
         tracing::warn!(replica = self.layout.own_path(), "the log was trimmed past this replica, which refills");

@@ -39,6 +39,7 @@ use crate::revisions::Revisions;
 use crate::roster::{Roster, candidates};
 use crate::stages::Proofs;
 use crate::tasks::Tasks;
+use crate::views::Feed;
 use crate::waiting::{RETRY_DELAY, keeper_error};
 
 /// A failure that passes sooner than this is part of normal life, such as a peer's restart, and is not logged.
@@ -63,6 +64,8 @@ pub struct Replica {
     rehearsed: Mutex<BTreeMap<PartName, NewPart>>,
     /// The unfinished mutations that have been compiled, by number.
     mutators: Mutex<BTreeMap<u64, Arc<Mutator>>>,
+    /// Its materialized views, once they are known.
+    pub(crate) views: watch::Sender<Option<Vec<Feed>>>,
     last_exception: Mutex<Option<String>>,
 }
 
@@ -145,6 +148,7 @@ impl Replica {
             assigning: Default::default(),
             rehearsed: Mutex::default(),
             mutators: Mutex::default(),
+            views: watch::Sender::default(),
             last_exception: Mutex::default(),
         });
         let is_refilling = replica.needs_refill(&replica.tree());
@@ -339,7 +343,11 @@ impl Replica {
     }
 
     /// Repeats background work until it succeeds, and meanwhile shows the operator why it does not.
-    async fn persist<T, F: Future<Output = Result<T>>>(&self, goal: &str, mut attempt: impl FnMut() -> F) -> T {
+    pub(crate) async fn persist<T, F: Future<Output = Result<T>>>(
+        &self,
+        goal: &str,
+        mut attempt: impl FnMut() -> F,
+    ) -> T {
         let (started, mut shown, mut is_logged) = (Instant::now(), Shown(&self.last_exception, None), false);
         loop {
             match attempt().await {

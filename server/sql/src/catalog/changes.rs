@@ -224,6 +224,7 @@ impl Catalog {
             bail!(KEEPER_EXCEPTION, "No quorum of the keeper is in reach; nothing was changed");
         }
         let turn = self.turn.lock().await;
+        self.change_begun.notify_one();
         self.node.check_running()?;
         self.on_disk(|store| store.finish_rewrite()).await?;
         Ok(turn)

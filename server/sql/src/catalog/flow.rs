@@ -5,6 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use rafthouse_replication::Feed;
 use rafthouse_types::{Result, bail};
 use tokio::sync::RwLock;
 
@@ -24,11 +25,13 @@ pub struct Stop {
     /// The views that take its rows, each with the position of its target, which comes later.
     pub views: Vec<(Arc<Table>, usize)>,
     pub gate: Option<Gate>,
+    /// If it is replicated, what its replicas must agree on.
+    pub feeds: Vec<Feed>,
 }
 
 impl Stop {
     pub fn alone(table: Arc<Table>) -> Self {
-        Self { table, views: Vec::new(), gate: None }
+        Self { table, views: Vec::new(), gate: None, feeds: Vec::new() }
     }
 }
 
@@ -54,6 +57,20 @@ impl Catalog {
         let leases = stops.iter().flat_map(|stop| [stop.table.lease(), stop.table.lease_for_insert()]).collect();
         Ok((stops, leases))
     }
+
+    /// Tells each replica its views, after every change. Never returns.
+    pub async fn declare_views(self: Arc<Self>) {
+        loop {
+            let turn = self.turn.lock().await;
+            for table in self.tables() {
+                if let Some(replica) = table.storage().ok().and_then(|storage| storage.replica()) {
+                    replica.declare_views(feeds(&self.databases.read(), &table));
+                }
+            }
+            drop(turn);
+            self.change_begun.notified().await;
+        }
+    }
 }
 
 fn is_listed(databases: &Databases, table: &Table) -> bool {
@@ -64,6 +81,26 @@ fn views_of<'a>(databases: &'a Databases, source: &'a TableId) -> impl Iterator<
     databases.values().flat_map(move |database| {
         database.materialized.get(source).into_iter().flatten().map(|name| &database.tables[name])
     })
+}
+
+/// The views that bring a replicated table's rows to other such tables, also by way of `Null` tables.
+fn feeds(databases: &Databases, table: &Table) -> Vec<Feed> {
+    let (mut feeds, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut unvisited = Vec::from_iter(table.address().map(|_| &table.id));
+    while let Some(id) = unvisited.pop() {
+        for view in views_of(databases, id) {
+            let Ok(target) = target_of(databases, view) else { continue };
+            match target.address() {
+                Some(address) => feeds.push(Feed { view: view.id.to_string(), target: address.path }),
+                None => unvisited.extend(Some(&target.id).filter(|id| seen.insert(*id))),
+            }
+        }
+    }
+    feeds
+}
+
+fn target_of<'a>(databases: &'a Databases, view: &'a Arc<Table>) -> Result<&'a Arc<Table>> {
+    view.target_id().map_or(Ok(view), |id| find(databases, &id))
 }
 
 /// Fails if the views of `databases` would not let an insert pass through the table of this name.
@@ -122,7 +159,7 @@ impl<'a> Tracer<'a> {
         };
         let (databases, mut views) = (self.databases, Vec::new());
         for view in views_of(databases, &table.id) {
-            let target = match view.target_id().map_or(Ok(view), |id| find(databases, &id)) {
+            let target = match target_of(databases, view) {
                 Err(_) if self.skips_missing => continue,
                 found => found.map_err(|cause| cause.context(format_args!("The target of the view {}", view.id)))?,
             };
@@ -135,18 +172,33 @@ impl<'a> Tracer<'a> {
             }
         }
         self.visited.insert(table.id.clone(), Some(self.stops.len()));
-        self.stops.push(Stop { table: table.clone(), views, gate: None });
+        self.stops.push(Stop { table: table.clone(), views, gate: None, feeds: feeds(databases, table) });
         Ok(self.stops.len() - 1)
     }
 }
 
-/// Refuses tables that no one commit can cover.
+/// Refuses tables that no one commit can cover, or that would hold one node's share of a replicated table.
 fn check_atomic(stops: &[Stop]) -> Result<()> {
-    let kept = stops.iter().filter_map(|stop| Some((&stop.table.id, keeping(stop.table.definition().ok()?))));
-    let mut durable = kept.clone().filter(|(_, kind)| kind.is_durable());
-    if let Some((id, _)) = kept.clone().find(|(_, kind)| *kind == Keeping::Replicated && stops.len() > 1) {
-        bail!(NOT_IMPLEMENTED, "A materialized view of or into the replicated table {id} is not supported");
+    let kinds: Vec<_> = stops.iter().map(|stop| stop.table.definition().map_or(Keeping::Nowhere, keeping)).collect();
+    let (mut shared_sources, mut paths) = (vec![None; stops.len()], HashMap::new());
+    for (position, Stop { table, views, .. }) in stops.iter().enumerate() {
+        let id = &table.id;
+        if let Some(source) = shared_sources[position]
+            && !matches!(kinds[position], Keeping::Replicated | Keeping::Nowhere)
+        {
+            bail!(
+                NOT_IMPLEMENTED,
+                "A materialized view from the replicated table {source} into {id} is not supported, since that would \
+                 hold only the inserts of this node. Give it a replicated engine"
+            );
+        }
+        if let Some(twin) = table.address().and_then(|address| paths.insert(address.path, id)) {
+            bail!(BAD_ARGUMENTS, "Materialized views would bring one insert to {twin} and {id}, replicas of one table");
+        }
+        let source = shared_sources[position].or((kinds[position] == Keeping::Replicated).then_some(id));
+        views.iter().for_each(|&(_, target)| shared_sources[target] = shared_sources[target].or(source));
     }
+    let mut durable = stops.iter().map(|stop| &stop.table.id).zip(kinds).filter(|(_, kind)| kind.is_durable());
     if let Some((first, kind)) = durable.next()
         && let Some((other, _)) = durable.find(|(_, other)| *other != kind || kind == Keeping::Elsewhere)
     {

@@ -67,6 +67,7 @@ pub struct Catalog {
     turn: tokio::sync::Mutex<()>,
     unlisted: Mutex<Unlisted>,
     remains_added: Notify,
+    change_begun: Notify,
     applied: Mutex<Option<u64>>,
 }
 
@@ -102,6 +103,7 @@ impl Catalog {
             turn: Default::default(),
             unlisted: Unlisted { remains: remains.collect(), ..Unlisted::default() }.into(),
             remains_added: Notify::new(),
+            change_begun: Notify::new(),
             applied: contents.applied.into(),
         })
     }

@@ -55,6 +55,9 @@ pub async fn execute(scope: &Arc<Scope>, mut create: CreateTable) -> Result<Opti
         let action = if mode.replaces() { DdlAction::Replace } else { DdlAction::Create };
         return submit(scope, &cluster, &create, action, table_object(&id)).await;
     }
+    if let Some(view) = create.materialized() {
+        materialized::check_shared(scope, &id, view, catalog.table(&id).is_err())?;
+    }
     let new = Definition::new(id, create, node)?;
     let new = if scope.session.queued().is_some() { new.of_queue() } else { new };
     if rows.is_none() && !populates {

@@ -1,17 +1,22 @@
 //! The way of an insert's rows once they are typed: identity, defaults, the tables' writers, the commit.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt8Array};
 use arrow::datatypes::SchemaRef;
+use futures::FutureExt;
 use rafthouse_types::format::Rows;
 use rafthouse_types::hash::{ContentHasher, sip_hash_128};
-use rafthouse_types::{Column, DataType, Result, arrow_schema};
+use rafthouse_types::{Code, Column, DataType, Result, arrow_schema};
+use tokio::time::sleep;
 
 use super::sinks::Sinks;
 use crate::catalog::{Defaults, Filler, Table};
 use crate::scope::Scope;
 use crate::shards::Retry;
+
+const VIEWS_POLL: Duration = Duration::from_millis(20);
 
 pub struct Ingest {
     identity: Identity,
@@ -42,6 +47,22 @@ impl Ingest {
         };
         let filler = Filler::new(defaults, given);
         Ok(Self { identity, given: given.to_vec(), filler, sinks, table, scope: scope.clone() })
+    }
+
+    /// As [`Self::new`]. While a view is being created or dropped on the replicas, it waits until they agree.
+    pub async fn begin(scope: &Arc<Scope>, table: &Arc<Table>, given: &[usize], by_content: bool) -> Result<Self> {
+        let mut waited = Duration::ZERO;
+        loop {
+            match Self::new(scope, table.clone(), given, by_content) {
+                Err(cause)
+                    if cause.code == Code::METADATA_MISMATCH && waited < scope.settings.insert_quorum_timeout =>
+                {
+                    Box::pin(scope.interruptible(sleep(VIEWS_POLL).map(Ok))).await?;
+                    waited += VIEWS_POLL;
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     /// Blocks, unless all rows so far are few.

@@ -60,7 +60,7 @@ pub async fn read_insert(scope: &Arc<Scope>, insert: Insert, mut body: Body) -> 
     }
     // A SELECT run again may give its rows in another order, so their content does not identify it.
     let by_content = matches!(insert.source, InsertSource::Data { .. });
-    let ingest = Ingest::new(scope, table.clone(), &given, by_content)?;
+    let ingest = Ingest::begin(scope, &table, &given, by_content).await?;
     scope.process.begin();
     Ok(match insert.source {
         InsertSource::Data { offset, .. }

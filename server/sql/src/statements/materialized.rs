@@ -18,7 +18,7 @@ use crate::parser::{CreateTable, DefaultKind, Materialized, Select, quote_identi
 use crate::process::bug;
 use crate::query;
 use crate::scope::Scope;
-use crate::storage::{Keeping, depends_on_order, keeping};
+use crate::storage::{Keeping, depends_on_order, keeping, make_replicated};
 
 /// From the result of a view's query to an insert into its target. Columns match by name.
 pub struct Translation {
@@ -73,6 +73,9 @@ pub async fn define(scope: &Scope, id: &TableId, create: &mut CreateTable) -> Re
     }
     let source = source_of(scope, view)?;
     let result = describe(scope, id, view, source.holding(Vec::new())?).await?;
+    if create.target().is_none() && source.address().is_some() {
+        make_replicated(create);
+    }
     if create.columns.is_empty() {
         create.columns = result.iter().cloned().map(Into::into).collect();
     }
@@ -94,6 +97,24 @@ pub async fn define(scope: &Scope, id: &TableId, create: &mut CreateTable) -> Re
     if let Some(extra) = result.iter().find(|column| !taken.contains(&column.name)) {
         let column = quote_identifier(&extra.name);
         bail!(THERE_IS_NO_COLUMN, "The view's query gives the column {column}, and {name} takes none of that name");
+    }
+    Ok(())
+}
+
+/// Refuses to give this node a view that the other replicas of its source would lack. `is_new` is false if it takes the
+/// place of one.
+pub fn check_shared(scope: &Scope, id: &TableId, view: &Materialized, is_new: bool) -> Result<()> {
+    let source = source_of(scope, view)?;
+    let Some(replica) = source.storage()?.replica().filter(|_| scope.session.queued().is_none()) else { return Ok(()) };
+    let (peers, name) = (replica.views_of_peers()?, id.to_string());
+    let catches_up = is_new && peers.iter().flat_map(|(_, feeds)| feeds).any(|feed| feed.view == name);
+    if let Some((peer, _)) = peers.first().filter(|_| !catches_up) {
+        bail!(
+            NOT_IMPLEMENTED,
+            "A materialized view of the replicated table {} on one node alone is not supported, since it would miss \
+             the inserts that replica {peer} takes. Add ON CLUSTER default after the view's name",
+            source.id
+        );
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use arrow::array::RecordBatch;
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryStreamExt};
 use rafthouse_mergetree::Share;
-use rafthouse_replication::Inserted;
+use rafthouse_replication::{self as replication, Inserted};
 use rafthouse_types::format::Rows;
 use rafthouse_types::hash::sip_hash_128;
 use rafthouse_types::{Code, Error, Result};
@@ -23,7 +23,7 @@ use crate::process::bug;
 use crate::query::{self, logical_size};
 use crate::scope::Scope;
 use crate::shards::Retry;
-use crate::storage::{Keeping, Writer, keeping};
+use crate::storage::{Keeping, Writer, commit_replicated, keeping};
 
 /// A block ends once it has this many rows, as in ClickHouse, or this many bytes.
 const BLOCK_ROWS: u64 = 1 << 20;
@@ -78,8 +78,7 @@ impl Sink {
 impl Sinks {
     pub fn new(scope: &Arc<Scope>, table: &Arc<Table>, retry: Retry) -> Result<Self> {
         let (stops, leases) = scope.engine.catalog.flow(table)?;
-        leases.into_iter().for_each(|lease| drop(scope.hold(lease)));
-        let sink = |stop: Stop| {
+        let sink = |mut stop: Stop| {
             let (storage, keeping) = (stop.table.storage()?, keeping(stop.table.definition()?));
             let mut writer = match storage.distributed() {
                 Some(shards) if stop.table.id == table.id => shards.begin_insert(scope, &stop.table, retry)?,
@@ -87,9 +86,12 @@ impl Sinks {
                 None => storage.writer(&scope.settings)?,
             };
             writer.work_for(&scope.process);
+            writer.check_views(std::mem::take(&mut stop.feeds))?;
             Ok(Sink { stop, keeping, writer, taken: Size::default(), block: Vec::new(), block_size: Size::default() })
         };
-        Ok(Self { all: stops.into_iter().map(sink).collect::<Result<_>>()?, scope: scope.clone() })
+        let all = stops.into_iter().map(sink).collect::<Result<_>>()?;
+        leases.into_iter().for_each(|lease| drop(scope.hold(lease)));
+        Ok(Self { all, scope: scope.clone() })
     }
 
     /// Whether [`Self::commit`] has a use for a block id. A `Null` table leaves that to the tables behind it.
@@ -210,11 +212,21 @@ impl Sinks {
     /// The durable tables are all of one kind. The others follow them, since they can hardly fail.
     async fn store(self, block_id: Option<u128>) -> Result<Inserted> {
         let Self { all, scope } = self;
-        let (mut durable, volatile): (Vec<_>, Vec<_>) =
-            all.into_iter().filter(Sink::has_effect).partition(|sink| sink.keeping.is_durable());
+        let has_own_id = all[0].keeping != Keeping::Nowhere;
+        // A replicated table without rows may still know the block id.
+        let concerned = all.into_iter().filter(|sink| sink.has_effect() || sink.keeping == Keeping::Replicated);
+        let (mut durable, volatile): (Vec<_>, Vec<_>) = concerned.partition(|sink| sink.keeping.is_durable());
         let inserted = match durable.len() {
             0 => Inserted::Stored,
             1 => durable.remove(0).writer.commit(&scope, block_id).await?,
+            _ if durable[0].keeping == Keeping::Replicated => {
+                let mut shares = Vec::new();
+                for sink in durable {
+                    let share = sink.writer.into_share(&scope).await?.ok_or_else(bug)?;
+                    shares.push(replication::Share { keeps_id: shares.is_empty() || !has_own_id, ..share });
+                }
+                commit_replicated(&scope, shares, block_id).await?
+            }
             _ => commit_local(&scope, durable).await.map(|()| Inserted::Stored)?,
         };
         for sink in volatile.into_iter().filter(|_| inserted == Inserted::Stored) {

@@ -1,5 +1,6 @@
 //! The engines of the MergeTree family: their names, and which of their arguments say what.
 
+use super::merge_tree::MERGE_TREE;
 use crate::parser::{CreateTable, Expr, Literal, TableEngine};
 
 /// The engines, each with its replicated form.
@@ -53,6 +54,14 @@ impl<'a> Family<'a> {
 /// Whether the order of a table's inserts shows in its rows.
 pub fn depends_on_order(create: &CreateTable) -> bool {
     !Family::of(create).is_some_and(|family| matches!(family.kind, Kind::Plain | Kind::Summing | Kind::Aggregating))
+}
+
+/// Gives a table of the family, or one without an engine, the replicated form of its engine.
+pub fn make_replicated(create: &mut CreateTable) {
+    let engine = create.engine.get_or_insert_with(|| TableEngine::named(MERGE_TREE));
+    if let Some((_, _, replicated)) = NAMES.into_iter().find(|(_, local, _)| engine.name == *local) {
+        engine.name = replicated.into();
+    }
 }
 
 pub fn is_replicated(engine: &str) -> bool {

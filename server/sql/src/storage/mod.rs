@@ -27,14 +27,14 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::physical_plan::ExecutionPlan;
 use rafthouse_mergetree::{KeyCondition, Mutation, Part};
-use rafthouse_replication::{Inserted, Replica};
+use rafthouse_replication::{Feed, Inserted, Replica, Share};
 use rafthouse_types::format::Rows;
 use rafthouse_types::{Column, Error, Result, Value, bail, error};
 
 pub use self::address::{ReplicaAddress, choose_path, expand_macros, expand_uuid, has_default_path};
 pub use self::conditions::possible_values;
 pub use self::engines::{Blueprint, Keeping, complete, engine_name, engine_names, has_parts, keeping, shown_engine};
-pub use self::family::{depends_on_order, is_replicated};
+pub use self::family::{depends_on_order, is_replicated, make_replicated};
 pub use self::file::{Files, Folder};
 pub use self::keys::{Keys, key_text};
 pub use self::log::LOGS;
@@ -42,7 +42,7 @@ pub use self::memory::Memory;
 pub use self::merge::{database_pattern, resolve_merge};
 pub use self::merge_tree::{Gathered, MergeTree};
 pub use self::numbers::Numbers;
-pub use self::replicated::OWN_SETTINGS;
+pub use self::replicated::{OWN_SETTINGS, commit_replicated};
 pub use self::revisions::{Change, Defined, prepare_mutation, relabels};
 pub use self::rowless::replace;
 use crate::analyzer::Prewhere;
@@ -197,9 +197,19 @@ pub trait Writer: Send {
     /// Takes rows with all the table's columns. Blocks, unless all rows so far are few.
     fn push(&mut self, batch: &RecordBatch) -> Result<()>;
 
-    /// The rows of a table that has parts, for a commit together with other tables.
+    /// The rows of an unreplicated table that has parts, for a commit together with other tables.
     fn into_gathered(self: Box<Self>) -> Option<Gathered> {
         None
+    }
+
+    /// Tells a replicated table's writer the views that the insert feeds. Fails if another replica has more.
+    fn check_views(&mut self, _feeds: Vec<Feed>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The rows of a replicated table, for a commit together with other tables.
+    async fn into_share(self: Box<Self>, _scope: &Arc<Scope>) -> Result<Option<Share>> {
+        Ok(None)
     }
 
     /// Stores all rows or none, durably. An insert with the `block_id` of an earlier one is a duplicate.

@@ -7,7 +7,9 @@ use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use datafusion::physical_plan::ExecutionPlan;
 use rafthouse_mergetree::{Schema, Selection};
-use rafthouse_replication::{Alteration, InsertOptions, Inserted, Replica, ReplicaDefinition, Rows};
+use rafthouse_replication::{
+    Alteration, CheckedViews, Feed, InsertOptions, Inserted, Replica, ReplicaDefinition, Rows, Share,
+};
 use rafthouse_types::{Column, Result, bail};
 
 use super::address::ReplicaAddress;
@@ -115,7 +117,11 @@ impl Storage for Replicated {
     }
 
     fn writer(&self, settings: &Settings) -> Result<Box<dyn Writer>> {
-        Ok(Box::new(ReplicaWriter { replica: self.replica.clone(), rows: Gathered::new(&self.tree, settings) }))
+        Ok(Box::new(ReplicaWriter {
+            replica: self.replica.clone(),
+            rows: Gathered::new(&self.tree, settings),
+            views: None,
+        }))
     }
 
     async fn optimize(&self, scope: &Arc<Scope>, optimize: &Optimize) -> Result<()> {
@@ -152,6 +158,7 @@ impl Storage for Replicated {
 struct ReplicaWriter {
     replica: Arc<Replica>,
     rows: Gathered,
+    views: Option<CheckedViews>,
 }
 
 #[async_trait]
@@ -168,14 +175,32 @@ impl Writer for ReplicaWriter {
         self.rows.push(batch)
     }
 
+    fn check_views(&mut self, feeds: Vec<Feed>) -> Result<()> {
+        self.replica.check_views(feeds).map(|views| self.views = Some(views))
+    }
+
+    async fn into_share(self: Box<Self>, scope: &Arc<Scope>) -> Result<Option<Share>> {
+        self.share(scope).await.map(Some)
+    }
+
     async fn commit(self: Box<Self>, scope: &Arc<Scope>, block_id: Option<u128>) -> Result<Inserted> {
-        let Self { replica, mut rows } = *self;
-        let table = rows.table.clone();
+        commit_replicated(scope, vec![self.share(scope).await?], block_id).await
+    }
+}
+
+impl ReplicaWriter {
+    async fn share(self, scope: &Arc<Scope>) -> Result<Share> {
+        let Self { replica, mut rows, views } = self;
+        let storage = rows.table.clone();
         let rows = match rows.take_few() {
             Some(few) => Rows::Prepared(few),
             None => Rows::Parts(scope.blocking(move || rows.into_parts()).await?),
         };
-        let Settings { insert_quorum: quorum, insert_quorum_timeout: timeout, .. } = scope.settings;
-        replica.insert(table, rows, InsertOptions { block_id, quorum, timeout }).await
+        Ok(Share { replica, storage, rows, keeps_id: true, views })
     }
+}
+
+pub async fn commit_replicated(scope: &Scope, shares: Vec<Share>, block_id: Option<u128>) -> Result<Inserted> {
+    let Settings { insert_quorum: quorum, insert_quorum_timeout: timeout, .. } = scope.settings;
+    Replica::insert_all(shares, InsertOptions { block_id, quorum, timeout }).await
 }

@@ -9,7 +9,7 @@ use super::editor::Editor;
 use crate::catalog::{Defaults, Table};
 use crate::parser::{ColumnChange, CreateTable, DefineCommand, quote_identifier};
 use crate::scope::Scope;
-use crate::statements::materialized::{define, describe, written_columns};
+use crate::statements::materialized::{check_shared, define, describe, written_columns};
 
 /// Checks a view's new query. Refuses a change to a table's columns after which a view that works now would fail, or
 /// would stop filling a column that its target keeps.
@@ -17,6 +17,10 @@ pub async fn check(scope: &Scope, table: &Table, editor: &mut Editor<'_>, comman
     let has_new_query = commands.iter().any(|command| matches!(command, DefineCommand::ModifyQuery(_)));
     if has_new_query {
         let mut create = editor.create.clone();
+        // A view that is itself replicated takes the query to its replicas.
+        if let Some(view) = create.materialized().filter(|_| table.address().is_none()) {
+            check_shared(scope, &table.id, view, false)?;
+        }
         if create.target().is_none() {
             define(scope, &table.id, &mut create).await?;
         } else {
