@@ -1,7 +1,6 @@
 //! Ephemeral znodes by which a statement keeps a table's parts as they are while it works on them.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use rafthouse_keeper::{Op, Session, Tree};
 use rafthouse_types::{Code, Result, bail};
@@ -67,12 +66,10 @@ impl Order {
 impl Replica {
     /// Keeps merges, mutations and ALTERs from starting, and waits for those under way. Parts then only come and go.
     pub(super) async fn pause_merges(&self, revision: u32, order: &Order) -> Result<Pauses> {
-        static STATEMENTS: AtomicU64 = AtomicU64::new(0);
         // One that fails is found before anything is paused.
         self.finish_mutations(order.patience).await?;
         let session = self.active().await?.session.clone();
-        let token =
-            format!("{} {} {}", self.layout.replica(), session.id(), STATEMENTS.fetch_add(1, Ordering::Relaxed));
+        let token = format!("{} {:016x}", self.layout.replica(), self.cluster.environment.random.next_u64());
         let paths = [MERGES_PAUSED, INSERTS_PAUSED].map(|node| self.layout.table(node));
         let pauses = Pauses { cluster: self.cluster.clone(), session, token, paths };
         let plan = |tree: &Tree, ops: &mut Vec<Op>| {
