@@ -11,18 +11,23 @@ use rafthouse_mergetree::Part;
 use rafthouse_replication::{InsertOptions, Inserted, Optimization, Quorum, Rows};
 use rafthouse_types::{Code, Result};
 
+use crate::changes::Ledger;
 use crate::cluster::Cluster;
 use crate::history::{History, Outcome, StatementId, View};
 use crate::machine::{Node, Process};
 use crate::table::{self, Row};
 use crate::world::World;
 
+/// Rows with their stamps.
+type Stamped = Vec<(Row, u64)>;
+
 pub struct Clients<'a> {
     cluster: &'a Cluster,
-    world: &'a World,
+    pub world: &'a World,
     pub history: RefCell<History>,
+    pub ledger: RefCell<Ledger>,
     /// A partition's rows by its parts' checksums, since every tick may bring a read.
-    known: RefCell<HashMap<Vec<u128>, Vec<Row>>>,
+    known: RefCell<HashMap<Vec<u128>, Stamped>>,
 }
 
 pub struct Statement {
@@ -35,7 +40,13 @@ pub struct Statement {
 
 impl<'a> Clients<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
-        Self { cluster, world: &cluster.world, history: RefCell::default(), known: RefCell::default() }
+        Self {
+            cluster,
+            world: &cluster.world,
+            history: RefCell::default(),
+            ledger: RefCell::default(),
+            known: RefCell::default(),
+        }
     }
 
     pub fn statement(&self, quorum: Quorum, timeout: Duration) -> Statement {
@@ -83,10 +94,11 @@ impl<'a> Clients<'a> {
 
     pub async fn send(&self, statement: &Statement, node: Node) -> Outcome {
         let (world, &Statement { id, options, is_large, .. }) = (self.world, statement);
-        let (machine, batch, start) = (&world.machines[node], table::batch(&statement.rows), world.now());
+        let (machine, rows, start) = (&world.machines[node], statement.rows.clone(), world.now());
         let was_open = machine.process().is_some();
-        let answer = machine.ask(|Process { table, replica, .. }| async move {
-            let prepared = table.prepare(&batch)?;
+        let answer = machine.ask(|Process { replica, .. }| async move {
+            let table = replica.storage();
+            let prepared = table.prepare(&table::batch(table.schema(), &rows))?;
             let rows = if is_large {
                 let mut builder = table.builder();
                 builder.push(prepared)?;
@@ -154,7 +166,7 @@ impl<'a> Clients<'a> {
     pub async fn keep_reading(&self, node: Node) {
         let mut seen: Option<Arc<[Arc<Part>]>> = None;
         let look = || {
-            let parts = self.world.machines[node].process().map(|process| process.table.snapshot());
+            let parts = self.world.machines[node].process().map(|process| process.replica.storage().snapshot());
             if parts.as_ref().map(Arc::as_ptr) != seen.as_ref().map(Arc::as_ptr) {
                 seen = parts.filter(|_| self.read(node).is_some());
             }
@@ -165,18 +177,30 @@ impl<'a> Clients<'a> {
 
     /// `None` if the node would not answer a SELECT now.
     pub fn read(&self, node: Node) -> Option<View> {
-        let Process { runtime, table, replica, .. } = self.world.machines[node].process()?;
+        let (rows, scratch) = self.rows(node)?;
+        let rows = Vec::from_iter(rows.into_iter().map(|(row, _)| row));
+        let verdict = self.ledger.borrow().read(node, &scratch).and_then(|()| self.history.borrow_mut().read(rows));
+        Some(verdict.unwrap_or_else(|fault| panic!("n{node} at {:?}: {fault}", self.world.now())))
+    }
+
+    /// The statements' rows, and the scratch rows.
+    pub fn rows(&self, node: Node) -> Option<(Stamped, Vec<Row>)> {
+        let Process { runtime, replica, .. } = self.world.machines[node].process()?;
         let _runtime = runtime.enter();
         replica.readable(Duration::from_secs(1)).now_or_never()?.ok()?;
-        let (mut rows, mut known) = (Vec::new(), self.known.borrow_mut());
+        let (table, mut rows, mut scratch, mut known) =
+            (replica.storage(), Vec::new(), Vec::new(), self.known.borrow_mut());
         for parts in table.snapshot().chunk_by(|a, b| a.name().partition_id == b.name().partition_id) {
-            let read = || table::read_partition(&table, &parts[0].name().partition_id).unwrap();
-            rows.extend_from_slice(
-                known.entry(parts.iter().map(|part| part.checksum()).collect()).or_insert_with(read),
-            );
+            let id = &parts[0].name().partition_id;
+            let read = || table::read_partition(&table, id).unwrap();
+            let found = known.entry(parts.iter().map(|part| part.checksum()).collect()).or_insert_with(read);
+            if *id == table::SCRATCH.to_string() {
+                scratch.extend(found.iter().map(|(row, _)| *row));
+            } else {
+                rows.extend_from_slice(found);
+            }
         }
-        let verdict = self.history.borrow_mut().read(rows);
-        Some(verdict.unwrap_or_else(|fault| panic!("n{node} at {:?}: {fault}", self.world.now())))
+        Some((rows, scratch))
     }
 
     /// Makes the next reads come from the disk.

@@ -20,7 +20,7 @@ const ASSIGNING: &str = "assigning merges";
 const SENDING: &str = "sending a part";
 
 /// Log messages and disk operations at which a node is killed or loses power.
-pub const CRASH_POINTS: [&str; 17] = [
+pub const CRASH_POINTS: [&str; 19] = [
     STAGING,
     STAGED,
     "committed an insert",
@@ -28,6 +28,8 @@ pub const CRASH_POINTS: [&str; 17] = [
     HOLDING,
     ASSIGNING,
     "published a merge",
+    "published a mutation",
+    "adopting a revision",
     "recording a checkpoint",
     "discarding stages",
     "fetched missing commits",
@@ -226,7 +228,9 @@ impl Faults<'_> {
     fn damage_a_part(&self) {
         let (world, node) = (self.world, self.world.any_node());
         let Some(process) = world.machines[node].process() else { return };
-        let Some(part) = process.table.snapshot().iter().find(|part| part.is_wide()).cloned() else { return };
+        let Some(part) = process.replica.storage().snapshot().iter().find(|part| part.is_wide()).cloned() else {
+            return;
+        };
         std::fs::write(part.path().join("count.txt"), "").unwrap();
         world.note("a part is damaged", format_args!("{} on n{node}", part.name()));
         crash(world, node);

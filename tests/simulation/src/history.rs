@@ -34,10 +34,14 @@ pub struct History {
 impl History {
     /// A new statement, and its rows.
     pub fn begin(&mut self, rows: u32) -> (StatementId, Range<Row>) {
-        let id = self.statements.len() as StatementId;
+        let id = self.next_id();
         let rows = id * ROWS_MAX..id * ROWS_MAX + rows;
         self.statements.push(Statement { rows: rows.clone(), outcomes: Vec::new() });
         (id, rows)
+    }
+
+    pub fn next_id(&self) -> StatementId {
+        self.statements.len() as StatementId
     }
 
     pub fn record(&mut self, id: StatementId, outcome: Outcome) {

@@ -5,6 +5,7 @@
 #![cfg(all(test, simulation))]
 
 mod cases;
+mod changes;
 mod clients;
 mod cluster;
 mod disk;

@@ -55,7 +55,6 @@ impl Death {
 pub struct Process {
     pub runtime: Handle,
     pub cluster: Arc<Cluster>,
-    pub table: Arc<Table>,
     pub replica: Arc<Replica>,
 }
 
@@ -222,8 +221,8 @@ async fn serve(world: &World, node: Node) -> Result<String> {
         }
         let table = Table::open(&root.join(table::NAME), table::schema(world.settings.clone()))?;
         durable::write_atomic(&created, b"")?;
-        let replica = cluster.open_replica(definition, table.clone())?;
-        process.replace(Some(Process { runtime: Handle::current(), cluster: cluster.clone(), table, replica }));
+        let replica = cluster.open_replica(definition, table)?;
+        process.replace(Some(Process { runtime: Handle::current(), cluster: cluster.clone(), replica }));
         Ok(cluster.failed().await)
     };
     tokio::select! {

@@ -75,6 +75,23 @@ fn a_refill_ends_although_only_the_lost_disk_had_done_a_merge() {
 }
 
 #[test]
+fn a_drop_outlasts_a_crash_before_its_checkpoint_and_reaches_a_replica_that_was_down() {
+    for death in [Death::Kill, Death::PowerCut] {
+        script(async |world, clients| {
+            clients.insert_scratch(0).await;
+            settle(world).await;
+            world.strike(2, Death::Kill, 5 * SECOND);
+            clients.insert_scratch(0).await;
+            let crash = world.at("carried out a drop", PATIENCE, move |world, node| world.strike(node, death, SECOND));
+            let (crashed, ()) = futures::join!(crash, clients.remove_scratch(0, false));
+            assert!(crashed.is_some());
+            recovery(world, clients).await;
+            assert!((0..3).all(|node| clients.rows(node).is_some_and(|(_, scratch)| scratch.is_empty())));
+        });
+    }
+}
+
+#[test]
 fn a_lost_replica_whose_peers_were_dropped_says_so() {
     script(async |world, clients| {
         world.strike(0, Death::Kill, 30 * SECOND);
@@ -101,7 +118,7 @@ fn merges_go_on_while_the_leaders_disk_is_full() {
         for _ in 0..12 {
             insert(clients, other, &[0]).await;
         }
-        until(world, other, |process, _| process.table.snapshot().len() < 12).await;
+        until(world, other, |process, _| process.replica.storage().snapshot().len() < 12).await;
         world.machines[leader].room.set(None);
         recovery(world, clients).await;
     });

@@ -69,6 +69,7 @@ async fn trouble(cluster: &Cluster, clients: &Clients<'_>) {
         join_all((0..WRITERS).map(|_| clients.keep_inserting(until, &quorums))),
         join_all((0..world.machines.len()).map(|node| clients.keep_reading_sequentially(node, until))),
         clients.keep_optimizing(until),
+        clients.keep_changing(until),
     );
 }
 
@@ -84,6 +85,8 @@ pub async fn recovery(world: &World, clients: &Clients<'_>) {
         clients.forget_rows();
         let view = clients.read(node).expect("a replica at rest answers");
         clients.history.borrow().conclude(&view).unwrap_or_else(|fault| panic!("n{node} at the end: {fault}"));
+        let (rows, scratch) = clients.rows(node).expect("it has just answered");
+        clients.ledger.borrow().conclude(&rows, &scratch).unwrap_or_else(|fault| panic!("n{node} at the end: {fault}"));
     }
 }
 
@@ -100,14 +103,17 @@ fn at_rest(world: &World) -> Verdict {
     for machine in &world.machines {
         let process = machine.process().ok_or_else(|| format!("{} has no table", machine.name))?;
         is_idle(&process, world.machines.len()).map_err(|unrest| format!("{} {unrest}", machine.name))?;
-        let parts = process.table.snapshot();
+        let parts = process.replica.storage().snapshot();
         listings.insert(Vec::from_iter(parts.iter().map(|part| (part.name().to_string(), part.checksum()))));
     }
     if listings.len() > 1 { Err(format!("the replicas' parts differ: {listings:?}")) } else { Ok(()) }
 }
 
-fn is_idle(Process { cluster, table, replica, .. }: &Process, nodes: usize) -> Verdict {
-    let (status, keeper) = (replica.status(), cluster.keeper().status());
+fn is_idle(Process { cluster, replica, .. }: &Process, nodes: usize) -> Verdict {
+    let (status, keeper, table) = (replica.status(), cluster.keeper().status(), replica.storage());
+    if let Some(mutation) = replica.mutations().unwrap().iter().find(|mutation| !mutation.is_done) {
+        return Err(format!("has not done mutation {}", mutation.id));
+    }
     if status.is_readonly || status.queue_size > 0 || status.active_replicas < nodes || status.last_exception.is_some()
     {
         return Err(format!("has {status:?}"));
