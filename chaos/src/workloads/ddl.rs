@@ -16,6 +16,21 @@ const CREATE_JOURNAL: &str =
 
 pub struct Ddl;
 
+/// Whether no node has run the fifth newest statement. A client that times out and sends more would otherwise outrun the
+/// queue on a busy machine. A node that cannot tell is sent the statement, since it is the one that a fault has struck.
+pub async fn ddl_queue_is_long(actor: &Actor<'_>) -> bool {
+    let children = async |path: &str, rest: &str| {
+        let sql = format!("SELECT name FROM system.zookeeper WHERE path = '/rafthouse/ddl{path}' {rest}");
+        http::query(actor.http(), "", &sql).await
+    };
+    match children("", "ORDER BY name DESC LIMIT 1 OFFSET 4").await {
+        Ok(entry) if !entry.is_empty() => {
+            children(&format!("/{entry}/finished"), "").await.is_ok_and(|it| it.is_empty())
+        }
+        _ => false,
+    }
+}
+
 /// None has IF EXISTS or IF NOT EXISTS, so one that runs twice or out of turn fails.
 fn statement(id: i64, stage: Stage) -> String {
     let [created, renamed] = names(id);
@@ -55,6 +70,10 @@ impl Script for Ddl {
     }
 
     async fn act(&self, actor: &mut Actor) -> Answer<()> {
+        actor.move_on();
+        if ddl_queue_is_long(actor).await {
+            return read(actor).await.map(drop);
+        }
         let id = actor.next_id();
         for &stage in life(actor) {
             actor.move_on();

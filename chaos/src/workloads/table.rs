@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Actor;
+use super::ddl::ddl_queue_is_long;
 use crate::clients::{Answer, Failure, http};
 use crate::cluster::FOUNDERS;
 use crate::history::{Call, Reply, Row};
@@ -108,7 +109,8 @@ impl Table {
         if !matches!(call, Call::Drop { .. }) && self.unfinished_mutations(actor).await?.len() >= BACKLOG_MAX {
             return Err(Failure::Refused("it was not sent".into()));
         }
-        let cluster = if actor.random.u8(..4) == 0 { " ON CLUSTER default" } else { "" };
+        let is_queued = actor.random.u8(..4) == 0 && !ddl_queue_is_long(actor).await;
+        let cluster = if is_queued { " ON CLUSTER default" } else { "" };
         let sql = sql.replace("{table}", &format!("{}{cluster}", self.name));
         let settings = format!("{DEADLINES}&mutations_sync={0}&alter_sync={0}", actor.random.u8(..3));
         actor.tell(call, http::change(actor.http(), &settings, &sql)).await
