@@ -52,6 +52,8 @@ pub enum Workload {
     Alters,
     /// A dropped partition's rows never return, and later ones stay
     Drops,
+    /// Materialized views hold exactly their source's inserts
+    Views,
     /// An insert over two shards is stored once despite retries
     Distributed,
     /// Every node runs each ON CLUSTER statement once, in one order

@@ -52,6 +52,7 @@ pub fn check(workload: Workload, operations: &[&Operation], healed: Micros) -> J
         Workload::Mutations => mutations::check(operations),
         Workload::Alters => definitions::check_alters(operations),
         Workload::Drops => drops::check(operations),
+        Workload::Views => set::check(operations),
         Workload::Distributed => distributed::check(operations),
         Workload::Ddl => definitions::check_lives(operations),
     }?;

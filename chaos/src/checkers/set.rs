@@ -1,5 +1,5 @@
 //! A growing set, of znodes or of batches of rows: no list has a refused, doubled or partial member, and a fresh list
-//! has all that was acknowledged or seen before it began.
+//! has all that was acknowledged or seen before it began. A table and its materialized views are lists of one set.
 
 use super::{Completions, Judgement, members, violation};
 use crate::history::{Call, Ids, Operation, Reply};
@@ -22,7 +22,7 @@ pub fn check(operations: &[&Operation]) -> Judgement {
         if let Some(&(id, found, inserted)) = miscounted.first() {
             return violation(format!("{id} is there with {found} rows, not {inserted}"), attempts(id).chain([list]));
         }
-        if list.call != (Call::List { fresh: true }) {
+        if !matches!(list.call, Call::List { fresh: true } | Call::ListView { .. }) {
             continue;
         }
         let earlier: Vec<_> = completions.before(list).collect();
@@ -65,6 +65,16 @@ mod tests {
     fn a_lost_member_is_rejected() {
         assert_rejects(check, &[done(0, 1, ADD), listed(2, 3, &[1]), listed(4, 5, &[])], "1 is missing", &[0, 4]);
         assert_rejects(check, &[unknown(0, 1, ADD), listed(2, 3, &[1]), listed(4, 5, &[])], "1 is missing", &[2, 4]);
+    }
+
+    #[test]
+    fn a_view_that_differs_from_its_source_is_rejected() {
+        let view = |counts: &[_]| ok(4, 5, Call::ListView { view: 0 }, Reply::counted(counts.to_vec(), 2));
+        assert_accepts(check, &[unknown(0, 1, ADD), listed(2, 3, &[1]), view(&[(1, 2)])]);
+        assert_rejects(check, &[unknown(0, 1, ADD), listed(2, 3, &[1]), view(&[])], "1 is missing", &[2, 4]);
+        assert_rejects(check, &[unknown(0, 1, ADD), view(&[(1, 2)]), listed(6, 7, &[])], "1 is missing", &[4, 6]);
+        assert_rejects(check, &[done(0, 1, ADD), view(&[(1, 4)])], "4 rows, not 2", &[0, 4]);
+        assert_rejects(check, &[failed(0, 1, ADD), view(&[(1, 2)])], "was refused", &[0, 4]);
     }
 
     #[test]

@@ -94,6 +94,10 @@ pub enum Call {
     ListPartition {
         slot: u64,
     },
+    /// A fresh list of the batches in a materialized view.
+    ListView {
+        view: usize,
+    },
     /// Takes a column, a table or a database to a stage of its life, from the one before.
     Define {
         id: i64,
@@ -118,7 +122,7 @@ impl Call {
             Dequeue { .. } | Acquire | FencedWrite { .. } | Change | CreateEphemeral { .. } | Touch { .. } => true,
             CloseSession { .. } | Multi { .. } | Optimize | Mutate { .. } | Drop { .. } | Define { .. } => true,
             Read { .. } | List { .. } | Count | Poll { .. } | Event { .. } | ReadEach => false,
-            ReadReplica | ReadMerge | ReadLeader | Scan { .. } | ListPartition { .. } => false,
+            ReadReplica | ReadMerge | ReadLeader | Scan { .. } | ListPartition { .. } | ListView { .. } => false,
             ReadDefinitions => false,
         }
     }

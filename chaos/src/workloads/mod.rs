@@ -19,6 +19,7 @@ mod replicas;
 mod rows;
 mod set;
 mod table;
+mod views;
 mod watch;
 
 use anyhow::Result;
@@ -63,6 +64,7 @@ pub fn script(workload: Workload) -> Box<dyn Script> {
         Workload::Mutations => Box::new(mutations::Mutations),
         Workload::Alters => Box::new(alters::Alters),
         Workload::Drops => Box::new(drops::Drops),
+        Workload::Views => Box::new(views::Views),
         Workload::Distributed => Box::new(distributed::Distributed),
         Workload::Ddl => Box::new(ddl::Ddl),
     }
