@@ -63,8 +63,16 @@ pub struct Entry {
     pub hosts: BTreeMap<String, Option<Result<()>>>,
 }
 
+pub fn name(number: u64) -> String {
+    format!("query-{number:010}")
+}
+
 pub fn path(number: u64) -> String {
-    format!("{QUEUE}/query-{number:010}")
+    format!("{QUEUE}/{}", name(number))
+}
+
+pub fn running_path(number: u64, node: &str) -> String {
+    format!("{}/active/{node}", path(number))
 }
 
 pub fn outcome_path(number: u64, node: &str) -> String {
