@@ -67,7 +67,8 @@ def test_a_script_has_a_session_defaults_and_totals(client, table):
 
 
 def test_its_shell_prints_and_cancels(node, command, tmp_path, table):
-    with Terminal(command, tmp_path) as terminal:
+    # While a thread of the client loads completions, Ctrl-C reaches that one and cancels nothing.
+    with Terminal([*command, "--disable_suggestion"], tmp_path) as terminal:
         terminal.expect(":) ")
         terminal.type("SELECT 6 * 7 AS answer\n")
         assert b"42" in terminal.expect("1 rows in set")
