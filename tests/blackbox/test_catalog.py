@@ -256,23 +256,6 @@ def test_a_node_that_is_stopped_amid_the_queue_skips_no_statement(cluster):
     assert absent.lines(created) == names
 
 
-def test_a_returning_node_runs_what_it_missed_before_it_takes_an_insert(cluster):
-    first, absent, _ = cluster.nodes
-    first.query("CREATE TABLE missed ON CLUSTER default (x UInt8) ENGINE = MergeTree ORDER BY x")
-    absent.kill()
-    wait_for_value(lambda: first.count("system.clusters WHERE is_active"), 2)
-    for _ in range(10):
-        first.query("TRUNCATE TABLE missed ON CLUSTER default")
-    last = "system.distributed_ddl_queue WHERE entry = (SELECT max(entry) FROM system.distributed_ddl_queue)"
-    progress = f"SELECT port = {absent.tcp_port}, status, exception_code FROM {last} ORDER BY 1"
-    assert first.lines(progress) == ["0\tFinished\t0", "0\tFinished\t0", "1\tInactive\t\\N"]
-    absent.start()
-    absent.wait_for("/ping")
-    absent.query("INSERT INTO missed VALUES (1)")
-    wait_for_value(lambda: first.count(f"{last} AND status = 'Finished'"), 3)
-    assert absent.count("missed") == 1
-
-
 def test_a_session_keeps_its_database_settings_and_tables_to_itself(lone):
     [node] = lone.nodes
     own, state = {"session_id": "own"}, "SELECT currentDatabase(), value FROM system.settings WHERE name = 'readonly'"

@@ -25,7 +25,7 @@ mod views;
 mod waiting;
 
 pub use cluster::{Cluster, ClusterConfig, Member, ReplicaDefinition};
-pub use ddl::{DdlAction, DdlExecutor, DdlObject, DdlProgress, DdlQuery, HostStatus};
+pub use ddl::{DdlAction, DdlExecutor, DdlObject, DdlQuery, HostStatus};
 pub use insert::{INSERT_SHARED_SIZE_MAX, InsertOptions, Inserted, Rows, Share};
 pub use layout::check_name;
 pub use replica::{

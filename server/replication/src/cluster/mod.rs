@@ -15,12 +15,10 @@ use rafthouse_common::peer::Service;
 use rafthouse_keeper::{Environment, Keeper, Session};
 use rafthouse_types::Result;
 use tokio::sync::{Notify, watch};
-use tokio::time::Instant;
 
 pub use self::members::Member;
 pub use self::tables::ReplicaDefinition;
 pub(crate) use self::tables::removal;
-use crate::ddl::Standing;
 use crate::layout::check_name;
 use crate::replica::{MergeSlots, Replica};
 use crate::tasks::Tasks;
@@ -49,7 +47,7 @@ pub struct Cluster {
     pub(crate) shard_links: Links,
     pub(crate) merge_slots: MergeSlots,
     pub(crate) tasks: Tasks,
-    pub(crate) ddl_standing: watch::Sender<Standing>,
+    pub(crate) ddl_caught_up: AtomicBool,
     pub(crate) adoptions: Notify,
     has_been_registered: AtomicBool,
     keeper: Keeper,
@@ -72,7 +70,7 @@ impl Cluster {
             environment,
             merge_slots: MergeSlots::default(),
             tasks: Tasks::default(),
-            ddl_standing: watch::Sender::new(Standing::Unknown(Instant::now())),
+            ddl_caught_up: AtomicBool::new(false),
             adoptions: Notify::new(),
             has_been_registered: AtomicBool::new(false),
             keeper,

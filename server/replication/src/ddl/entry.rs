@@ -63,16 +63,8 @@ pub struct Entry {
     pub hosts: BTreeMap<String, Option<Result<()>>>,
 }
 
-pub fn name(number: u64) -> String {
-    format!("query-{number:010}")
-}
-
 pub fn path(number: u64) -> String {
-    format!("{QUEUE}/{}", name(number))
-}
-
-pub fn running_path(number: u64, node: &str) -> String {
-    format!("{}/active/{node}", path(number))
+    format!("{QUEUE}/query-{number:010}")
 }
 
 pub fn outcome_path(number: u64, node: &str) -> String {

@@ -1,10 +1,10 @@
 //! The queue behind ON CLUSTER. Every node runs its entries in order, also those that it missed while it was down.
 
 mod entry;
-mod standing;
 mod worker;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -15,7 +15,6 @@ use tokio::time::sleep_until;
 use self::entry::Entry;
 pub(crate) use self::entry::cluster_of;
 pub use self::entry::{DdlAction, DdlObject, DdlQuery};
-pub(crate) use self::standing::Standing;
 use crate::cluster::members::{self, NODES};
 use crate::cluster::{Cluster, Member};
 use crate::replica::Replica;
@@ -50,30 +49,6 @@ pub struct HostStatus {
     pub member: Member,
     /// `None` if the node is down, or had not run the statement by the timeout. It still will.
     pub outcome: Option<Result<()>>,
-    pub is_running: bool,
-    pub finished_ms: Option<i64>,
-}
-
-/// An entry of the queue, and how far each host has got with it.
-pub struct DdlProgress {
-    pub name: String,
-    pub cluster: String,
-    pub sql: String,
-    pub queued_ms: i64,
-    pub hosts: Vec<HostStatus>,
-}
-
-impl DdlProgress {
-    pub fn read_all(tree: &Tree) -> Result<Vec<Self>> {
-        let progress = |entry: Entry| Self {
-            name: entry::name(entry.number),
-            cluster: cluster_of(tree, entry.number),
-            queued_ms: tree.stat(&entry::path(entry.number)).unwrap_or_default().ctime,
-            hosts: host_statuses(tree, &entry),
-            sql: entry.query.sql,
-        };
-        Ok(Entry::read_all(tree)?.into_iter().map(progress).collect())
-    }
 }
 
 impl Cluster {
@@ -85,10 +60,7 @@ impl Cluster {
         let number = within(timeout.max(QUEUEING_TIMEOUT_MIN), self.queue_ddl(cluster, &query)).await?;
         let (outcomes, nodes) = (self.keeper().watch(&entry::path(number), true), self.keeper().watch(NODES, true));
         loop {
-            let tree = self.keeper().tree();
-            let trimmed =
-                || error!(UNFINISHED, "Every node has run the statement, and their outcomes are no longer kept");
-            let hosts = host_statuses(&tree, &Entry::read(&tree, number)?.ok_or_else(trimmed)?);
+            let hosts = host_statuses(&self.keeper().tree(), number)?;
             if hosts.iter().all(|host| host.outcome.is_some() || !host.member.is_active) {
                 return Ok(hosts);
             }
@@ -103,6 +75,11 @@ impl Cluster {
     /// Starts running the queue on this node.
     pub fn serve_ddl(self: &Arc<Self>, executor: Arc<dyn DdlExecutor>) {
         self.tasks.spawn(worker::run(self.clone(), executor));
+    }
+
+    /// Whether this node has run all that was in the queue when it started.
+    pub fn has_caught_up_with_ddl(&self) -> bool {
+        self.ddl_caught_up.load(Ordering::Relaxed)
     }
 
     async fn queue_ddl(&self, cluster: &str, query: &DdlQuery) -> Result<u64> {
@@ -120,9 +97,7 @@ impl Cluster {
             let version = tree.stat(NODES).unwrap_or_default().cversion;
             let mut ops = vec![Op::check_child_version(NODES, version)];
             let number = Op::create_sequential(format!("{QUEUE}/query-"), text).push_to(&mut ops);
-            ops.extend(
-                ["/active", "/finished"].map(|node| Op::create(text![QUEUE, "/query-", number.padded(), node], "")),
-            );
+            ops.push(Op::create(text![QUEUE, "/query-", number.padded(), "/finished"], ""));
             match session.multi(ops).await {
                 Ok(committed) => return Ok(committed[number].number().expect("it is sequential")),
                 Err(error) if lost_race(&error) => {}
@@ -140,14 +115,9 @@ pub(crate) fn excusal(tree: &Tree, node: &str) -> Result<Vec<Op>> {
     Ok(answers.chain([Op::check_child_version(QUEUE, tree.stat(QUEUE).unwrap_or_default().cversion)]).collect())
 }
 
-fn host_statuses(tree: &Tree, entry: &Entry) -> Vec<HostStatus> {
-    let status = |member: Member| {
-        Some(HostStatus {
-            outcome: entry.hosts.get(&member.name)?.clone(),
-            is_running: tree.exists(&entry::running_path(entry.number, &member.name)),
-            finished_ms: tree.stat(&entry::outcome_path(entry.number, &member.name)).map(|stat| stat.ctime),
-            member,
-        })
-    };
-    members::list(tree).into_iter().filter_map(status).collect()
+fn host_statuses(tree: &Tree, number: u64) -> Result<Vec<HostStatus>> {
+    let trimmed = || error!(UNFINISHED, "Every node has run the statement, and their outcomes are no longer kept");
+    let mut hosts = Entry::read(tree, number)?.ok_or_else(trimmed)?.hosts;
+    let status = |member: Member| Some(HostStatus { outcome: hosts.remove(&member.name)?, member });
+    Ok(members::list(tree).into_iter().filter_map(status).collect())
 }

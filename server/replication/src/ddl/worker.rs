@@ -1,17 +1,18 @@
 //! Runs the DDL queue on this node.
 
+use std::convert::Infallible;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rafthouse_common::{codec::Format, durable};
-use rafthouse_keeper::{Op, Session, Tree};
+use rafthouse_keeper::{Op, Tree};
 use rafthouse_types::{Code, Result};
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use super::entry::{self, DdlAction, Entry};
-use super::{DdlExecutor, DdlObject, DdlQuery, QUEUE, Standing};
+use super::{DdlExecutor, DdlObject, DdlQuery, QUEUE};
 use crate::cluster::{Cluster, removal};
 use crate::replica::Replica;
 use crate::roster::Host;
@@ -32,13 +33,7 @@ pub async fn run(cluster: Arc<Cluster>, executor: Arc<dyn DdlExecutor>) {
     let worker = Worker { path: cluster.config.data_dir.join("ddl_position"), cluster, executor };
     let mut reported = None;
     loop {
-        let session = worker.cluster.session().await;
-        worker.cluster.ddl_standing.send_replace(Standing::Behind);
-        let outcome = worker.follow(&session).await;
-        if session.is_expired() {
-            worker.cluster.ddl_standing.send_replace(Standing::Unknown(Instant::now()));
-        }
-        let Err(error) = outcome else { continue };
+        let Err(error) = worker.follow().await;
         if reported.as_ref() != Some(&error) {
             tracing::warn!(%error, "ON CLUSTER statements are held up on this node");
             reported = Some(error);
@@ -54,11 +49,11 @@ struct Worker {
 }
 
 impl Worker {
-    /// Returns when the session has ended. Others may have taken this node to be down since.
-    async fn follow(&self, session: &Session) -> Result<()> {
+    async fn follow(&self) -> Result<Infallible> {
         let mut position = self.load().await?;
         let watch = self.cluster.keeper().watch(QUEUE, false);
         loop {
+            let session = self.cluster.session().await;
             let all = Entry::read_all(&self.cluster.keeper().tree())?;
             let entries = entry::meant_for(&all, Some(self.cluster.name()));
             let first = position.next;
@@ -76,7 +71,7 @@ impl Worker {
                         self.define(defining, name).await?;
                     }
                     if is_awaited(entry) {
-                        self.execute(session, entry, is_repeat).await?;
+                        self.execute(entry, is_repeat).await?;
                     }
                 }
                 position = Position { next: entry.number + 1, started: false };
@@ -89,11 +84,8 @@ impl Worker {
                     session.multi(ops).await.map_err(keeper_error)?;
                 }
             }
-            self.cluster.ddl_standing.send_replace(Standing::Current);
-            tokio::select! {
-                () = watch.changed() => {}
-                () = session.expired() => return Ok(()),
-            }
+            self.cluster.ddl_caught_up.store(true, Ordering::Relaxed);
+            watch.changed().await;
         }
     }
 
@@ -111,11 +103,7 @@ impl Worker {
         Ok(())
     }
 
-    async fn execute(&self, session: &Session, entry: &Entry, is_repeat: bool) -> Result<()> {
-        let running = entry::running_path(entry.number, self.cluster.name());
-        let start = vec![Op::delete_if_present(&running), Op::create_ephemeral(&running, "")];
-        session.multi(start).await.map_err(keeper_error)?;
-
+    async fn execute(&self, entry: &Entry, is_repeat: bool) -> Result<()> {
         let DdlQuery { sql, action, object } = &entry.query;
         let already_done: &[_] = match action {
             DdlAction::Create => &[Code::TABLE_ALREADY_EXISTS, Code::DATABASE_ALREADY_EXISTS],
@@ -135,14 +123,7 @@ impl Worker {
         }
         let path = entry::outcome_path(entry.number, self.cluster.name());
         let report = Op::create_if_absent(path, entry::outcome_to_text(&outcome));
-        // Under any session, or a statement that outlasts one would run again.
-        self.cluster
-            .session()
-            .await
-            .multi(vec![report, Op::delete_if_present(running)])
-            .await
-            .map_err(keeper_error)
-            .map(drop)
+        self.cluster.session().await.multi(vec![report]).await.map_err(keeper_error).map(drop)
     }
 
     async fn load(&self) -> Result<Position> {

@@ -50,10 +50,6 @@ pub async fn execute(scope: &Arc<Scope>, insert: Insert, body: Body) -> Result<(
 
 /// Takes all the rows, and stores none yet.
 pub async fn read_insert(scope: &Arc<Scope>, insert: Insert, mut body: Body) -> Result<Ingest> {
-    let cluster = &scope.engine.node.cluster;
-    if !cluster.has_caught_up_with_ddl() {
-        scope.interruptible(cluster.catch_up_with_ddl(scope.settings.insert_quorum_timeout)).await?;
-    }
     let mut table = target(scope, &insert).await?;
     let (mut given, mut columns) = given_columns(&table, &insert.columns)?;
     // A materialized view with TO hands the rows on.

@@ -4,21 +4,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use rafthouse_keeper::{Stat, Tree};
+use rafthouse_keeper::Stat;
 use rafthouse_replication::Member;
 use rafthouse_replication::shards::{Shard, Topology};
 use rafthouse_types::DataType::{DateTime, Int32, Int64, String as Text, UInt8, UInt16, UInt32};
 use rafthouse_types::{Result, Value, bail};
 use tokio::time::timeout;
 
-use super::{SystemTable, seconds};
+use super::SystemTable;
 use crate::catalog::Table;
 use crate::listing::column;
 use crate::parser::Expr;
 use crate::scope::Scope;
 use crate::storage::{Read, possible_values};
 
-/// How long a listing of the keeper waits to catch up with the leader. After that it shows this node's copy as it is:
+/// How long `system.zookeeper` waits to catch up with the leader. After that it shows this node's copy as it is:
 /// without a quorum an operator needs it most.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -80,17 +80,13 @@ struct Znode {
     stat: Stat,
 }
 
-pub(super) async fn current_tree(scope: &Scope) -> Tree {
-    let keeper = scope.engine.node.cluster.keeper();
-    let _ = timeout(CATCH_UP_TIMEOUT, keeper.sync()).await;
-    keeper.tree()
-}
-
 async fn znodes(read: &Read<'_>) -> Result<Vec<Znode>> {
     let Some(paths) = read.conditions.first().and_then(|condition| possible_values(condition, 0)) else {
         bail!(BAD_ARGUMENTS, "A SELECT from system.zookeeper needs path = 'path' or path IN ('a', 'b') in its WHERE");
     };
-    let (tree, mut rows) = (current_tree(read.scope).await, Vec::new());
+    let keeper = read.scope.engine.node.cluster.keeper();
+    let _ = timeout(CATCH_UP_TIMEOUT, keeper.sync()).await;
+    let (tree, mut rows) = (keeper.tree(), Vec::new());
     for path in paths.into_iter().filter_map(Value::as_str).map(Arc::<str>::from) {
         let absolute = format!("/{}", path.trim_matches('/'));
         let children = tree.children_from(&absolute, "");
@@ -102,6 +98,10 @@ async fn znodes(read: &Read<'_>) -> Result<Vec<Znode>> {
         }));
     }
     Ok(rows)
+}
+
+fn seconds(unix_ms: i64) -> Value {
+    (unix_ms / 1000).clamp(0, u32::MAX.into()).into()
 }
 
 pub fn zookeeper() -> Arc<Table> {

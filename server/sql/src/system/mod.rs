@@ -2,7 +2,6 @@
 //! truthfully is left out.
 
 mod cluster;
-mod ddl_queue;
 mod disks;
 mod features;
 mod indexes;
@@ -19,7 +18,7 @@ use async_trait::async_trait;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
-use rafthouse_types::{Column, DataType, Result, Value};
+use rafthouse_types::{Column, DataType, Result};
 
 use crate::catalog::{SYSTEM_DATABASE, Table, TableId};
 use crate::listing::{ListedColumn, Listing};
@@ -33,7 +32,6 @@ pub fn tables() -> Vec<Arc<Table>> {
         cluster::clusters(),
         cluster::macros(),
         cluster::zookeeper(),
-        ddl_queue::table(),
         indexes::table(),
         disks::disks(),
         disks::storage_policies(),
@@ -52,10 +50,6 @@ pub fn tables() -> Vec<Arc<Table>> {
 
 fn parsed_type(name: &str) -> DataType {
     name.parse().expect("a system table's types are valid")
-}
-
-fn seconds(unix_ms: i64) -> Value {
-    (unix_ms / 1000).clamp(0, u32::MAX.into()).into()
 }
 
 type Lister<R> = Box<dyn for<'a> Fn(&'a Read<'a>) -> BoxFuture<'a, Result<Vec<R>>> + Send + Sync>;

@@ -9,7 +9,7 @@ use rafthouse_types::DataType::{self, Date, DateTime, Float64, Int64, String as 
 use rafthouse_types::{Result, Value};
 
 use super::tables::directory;
-use super::{Lister, SystemTable, parsed_type, seconds};
+use super::{Lister, SystemTable, parsed_type};
 use crate::catalog::{self, Table};
 use crate::listing::{ListedColumn, column, text_or_empty};
 use crate::node::blocking;
@@ -38,6 +38,10 @@ fn on_disk<R: Send + 'static>(rows_of: fn(Owner) -> Result<Vec<R>>) -> Lister<R>
         let list = move || owners.into_iter().map(rows_of).collect::<Result<Vec<_>>>();
         async move { Ok(blocking(list).await?.into_iter().flatten().collect()) }.boxed()
     })
+}
+
+fn seconds(unix_ms: i64) -> Value {
+    ((unix_ms / 1000) as u32).into()
 }
 
 struct PartRow {
