@@ -155,7 +155,9 @@ test)
   cargo test --workspace --locked
   ./x simulate
   # Many tests wait for timeouts, so more run at once than there are cores. A file's tests share their servers.
-  exec ./x pytest --numprocesses 4 --dist loadfile
+  ./x pytest --numprocesses 4 --dist loadfile --ignore tests/chaos --ignore tests/blackbox/test_endurance.py
+  # These take both cores by themselves, and judge whether a cluster keeps serving.
+  exec ./x pytest tests/chaos tests/blackbox/test_endurance.py
   ;;
 pytest)
   set_up_python
