@@ -228,7 +228,7 @@ class Case:
                 return f"{subject} BETWEEN {constant()} AND {constant()}"
             case 4:
                 return f"{subject} IN (SELECT {subject} FROM t WHERE id % 23 = {draw.randrange(23)})"
-        sides = subject, constant()
+        sides = [subject, constant()]
         if draw.random() < 0.2:
             sides = draw.sample([f"({subject}, id % 2)", f"({constant()}, 1)"], 2)
         return f" {draw.choice(['=', '=', '=', '!=', '<', '<=', '>', '>='])} ".join(sides)
